@@ -1,0 +1,237 @@
+//! Things that happen in a run.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Api, BatchId, ConnectionId, IdRange, InstanceId, Leg, Moment, Producer, RecordId, Reply,
+    Request, RequestId, Treated,
+};
+
+/// Something observed, and when.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Event {
+    pub at: Moment,
+    #[serde(flatten)]
+    pub what: What,
+}
+
+/// The kinds of event.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum What {
+    /// The run entered a phase.
+    #[non_exhaustive]
+    Phase {
+        phase: Phase,
+    },
+    /// A batch began to be sent to a driven instance, or written to the input topic.
+    #[non_exhaustive]
+    Fed {
+        batch: BatchId,
+        instance: Option<InstanceId>,
+    },
+    /// More records became visible in the output: `committed` in all, `distinct` of them different.
+    #[non_exhaustive]
+    Progress {
+        committed: u64,
+        distinct: u64,
+    },
+
+    /// An instance's process was started, or started again.
+    #[non_exhaustive]
+    Started {
+        instance: InstanceId,
+        replaces: Option<InstanceId>,
+    },
+    /// A driven instance said what it can do.
+    #[non_exhaustive]
+    Greeted {
+        instance: InstanceId,
+        capabilities: Vec<String>,
+    },
+    /// A driven instance said that it takes records, or a pipeline sent its first request.
+    #[non_exhaustive]
+    Ready {
+        instance: InstanceId,
+    },
+    /// An instance said that these records are committed.
+    #[non_exhaustive]
+    Acknowledged {
+        instance: InstanceId,
+        ids: IdRange,
+    },
+    /// An instance said that it dropped a batch, as it was told to.
+    #[non_exhaustive]
+    Aborted {
+        instance: InstanceId,
+        batch: BatchId,
+    },
+    /// An instance said that it will never write a record.
+    #[non_exhaustive]
+    Refused {
+        instance: InstanceId,
+        id: RecordId,
+        reason: String,
+    },
+    /// An instance asked for a batch again.
+    #[non_exhaustive]
+    Rewound {
+        instance: InstanceId,
+        batch: BatchId,
+    },
+    #[non_exhaustive]
+    Health {
+        instance: InstanceId,
+        healthy: bool,
+    },
+    #[non_exhaustive]
+    Metrics {
+        instance: InstanceId,
+        values: BTreeMap<String, f64>,
+    },
+    /// An instance reported an error.
+    #[non_exhaustive]
+    Error {
+        instance: InstanceId,
+        fatal: bool,
+        message: String,
+    },
+    /// An instance was asked to stop gracefully.
+    #[non_exhaustive]
+    StopAsked {
+        instance: InstanceId,
+    },
+    #[non_exhaustive]
+    Paused {
+        instance: InstanceId,
+    },
+    #[non_exhaustive]
+    Woken {
+        instance: InstanceId,
+    },
+    /// An instance's process ended. `peak_memory` is in resident bytes.
+    #[non_exhaustive]
+    Exited {
+        instance: InstanceId,
+        cause: ExitCause,
+        status: String,
+        peak_memory: Option<u64>,
+    },
+
+    /// The sink connected to the proxy: to its stand-in for `node`, or to its bootstrap address.
+    #[non_exhaustive]
+    Connected {
+        connection: ConnectionId,
+        instance: InstanceId,
+        node: Option<i32>,
+    },
+    #[non_exhaustive]
+    Disconnected {
+        connection: ConnectionId,
+        reason: String,
+    },
+    Request(Box<Request>),
+    Reply(Reply),
+    /// A frame was not simply passed on.
+    #[non_exhaustive]
+    Treated {
+        request: RequestId,
+        leg: Leg,
+        treated: Treated,
+    },
+    /// The proxy offered the sink a lower request version than the broker does.
+    #[non_exhaustive]
+    VersionCapped {
+        api: Api,
+        offered: i16,
+        broker: i16,
+    },
+
+    /// A fault's trigger occurred. `fault` is its place in the scenario, from 0.
+    #[non_exhaustive]
+    Triggered {
+        fault: usize,
+        request: Option<RequestId>,
+    },
+    /// A fault took effect. `told` is a clause, such as `the reply to the commit was dropped`.
+    #[non_exhaustive]
+    Fired {
+        fault: usize,
+        told: String,
+    },
+    /// A fault is over.
+    #[non_exhaustive]
+    Lifted {
+        fault: usize,
+    },
+
+    /// The runner gave up waiting for the sink.
+    #[non_exhaustive]
+    Stalled {
+        stall: Stall,
+        told: String,
+    },
+    /// Records were still being committed when the watch for late writes ran out.
+    NeverQuiet,
+    /// A transaction was still open after the broker should have ended it.
+    #[non_exhaustive]
+    Undecided {
+        producer: Producer,
+        topic: String,
+        partition: i32,
+        offset: i64,
+        told: String,
+    },
+    /// Something happened that keeps this run from being a pass.
+    #[non_exhaustive]
+    Doubt {
+        reason: String,
+    },
+    /// The log cannot be trusted, so the run is neither a pass nor a failure.
+    #[non_exhaustive]
+    Void {
+        reason: String,
+    },
+    /// The scenario cannot apply to this sink or broker.
+    #[non_exhaustive]
+    Skipped {
+        reason: String,
+    },
+}
+
+/// The phases of a run, in order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Phase {
+    Drive,
+    Heal,
+    Settle,
+    Read,
+}
+
+/// Why a process ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ExitCause {
+    /// It exited unasked.
+    Itself,
+    /// It stopped when it was asked to.
+    Stopped,
+    /// The runner killed it.
+    Killed,
+}
+
+/// How a sink failed to get on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stall {
+    NoProgress,
+    CrashLoop,
+}

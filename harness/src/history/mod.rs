@@ -1,0 +1,56 @@
+//! All that was observed in a run, and its file format.
+//!
+//! This module imports nothing from the rest of the crate. Checks and reports
+//! see a [`History`] and nothing else, so a stored one can be judged and drawn
+//! again anywhere.
+
+mod event;
+mod expectation;
+mod file;
+mod ids;
+mod log;
+mod setup;
+mod traffic;
+
+use serde::{Deserialize, Serialize};
+
+pub use event::{Event, ExitCause, Phase, Stall, What};
+pub use expectation::{Bounds, Expectation, Proof};
+pub use file::{StoredFileError, load_versioned};
+pub use ids::{BatchId, ConnectionId, IdRange, InstanceId, Moment, Producer, RecordId, RequestId};
+pub use log::{Difference, Fate, Log, Marker, PartitionLog, Span, Stride};
+pub use setup::{
+    Batch, BrokerInfo, Claims, Delivery, Expected, Mode, Setup, SinkInfo, Timeouts, Topics,
+};
+pub use traffic::{Api, GroupOffset, Leg, Origin, Reply, Request, Treated, Write};
+
+/// The version of the history format that this build writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// One run, from its set-up to the log as it was read at the end.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct History {
+    pub version: u32,
+    pub setup: Setup,
+    /// In the order observed; times never decrease.
+    pub events: Vec<Event>,
+    /// Absent when the run ended before the log could be read.
+    pub log: Option<Log>,
+}
+
+impl History {
+    /// Each request of the sink, with the time at which the proxy received it.
+    pub fn requests(&self) -> impl Iterator<Item = (Moment, &Request)> {
+        self.events.iter().filter_map(|event| match &event.what {
+            What::Request(request) => Some((event.at, request.as_ref())),
+            _ => None,
+        })
+    }
+
+    /// The partitions of the output topic.
+    pub fn output(&self) -> impl Iterator<Item = &PartitionLog> {
+        let partitions = self.log.iter().flat_map(|log| &log.partitions);
+        partitions.filter(|partition| partition.topic == self.setup.topics.output)
+    }
+}

@@ -1,0 +1,160 @@
+//! What a run was asked to do, and with what.
+
+use std::time::{Duration, SystemTime};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{BatchId, Expectation, IdRange, Proof, RecordId};
+
+/// The inputs of a run and of its checks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Setup {
+    /// The scenario's name, such as `core/lost-commit-reply`.
+    pub scenario: String,
+    pub description: String,
+    /// The scenario as resolved, in YAML.
+    pub resolved: String,
+    pub seed: u64,
+    #[serde(with = "humantime_serde")]
+    pub started: SystemTime,
+    /// The version of onecopy.
+    pub onecopy: String,
+    pub broker: BrokerInfo,
+    pub sink: SinkInfo,
+    pub topics: Topics,
+    pub timeouts: Timeouts,
+    pub expected: Expected,
+    /// Each fault of the scenario in words, such as `drop_reply after EndTxn of batch 2`.
+    pub faults: Vec<String>,
+    pub expect: Vec<Expectation>,
+    pub proves: Vec<Proof>,
+}
+
+/// The broker that a verdict is about.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BrokerInfo {
+    /// Such as `Apache Kafka` or `Redpanda`.
+    pub name: String,
+    pub version: String,
+    pub nodes: u32,
+    /// The highest transaction protocol that the cluster has switched on: 1 or 2.
+    pub transaction_protocol: u8,
+}
+
+impl std::fmt::Display for BrokerInfo {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.name, self.version)?;
+        if self.nodes > 1 {
+            write!(f, " ({} nodes)", self.nodes)?;
+        }
+        Ok(())
+    }
+}
+
+/// The program under test.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SinkInfo {
+    pub name: String,
+    pub mode: Mode,
+    /// The sink file, as it was named.
+    pub file: Option<String>,
+    /// Whether this is the reference sink, with or without a flaw.
+    pub reference: bool,
+    pub flaw: Option<String>,
+    /// The guarantees that this run checks.
+    pub claims: Claims,
+}
+
+/// How a sink gets its records.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mode {
+    /// It is sent batches as JSON lines.
+    #[default]
+    Driven,
+    /// It copies an input topic to an output topic.
+    Pipeline,
+}
+
+/// The guarantees that a sink is held to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Claims {
+    pub delivery: Delivery,
+    /// Each partition's records are in the order fed.
+    pub order: bool,
+    /// A batch is committed whole, in one transaction.
+    pub atomic: bool,
+    /// Headers are copied.
+    pub headers: bool,
+    /// An instance that was replaced writes no more.
+    pub fencing: bool,
+}
+
+/// How many committed copies of a record a sink promises.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Delivery {
+    /// One.
+    #[default]
+    ExactlyOnce,
+    /// One or more.
+    AtLeastOnce,
+}
+
+/// The run's own topics.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Topics {
+    pub input: Option<String>,
+    pub output: String,
+    pub progress: String,
+}
+
+/// The timeouts that the sink works with.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Timeouts {
+    #[serde(with = "humantime_serde")]
+    pub transaction: Duration,
+    #[serde(with = "humantime_serde")]
+    pub call: Duration,
+    #[serde(with = "humantime_serde")]
+    pub delivery: Duration,
+}
+
+/// The output that the checks compare the log with. Only batches that were fed count.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Expected {
+    /// In id order, with no gaps; the closing batch is the last.
+    pub batches: Vec<Batch>,
+    /// How many partitions the records are dealt over: record `id` goes to `id % partitions`.
+    pub partitions: u32,
+    /// Records made too large on purpose, which a sink may refuse.
+    pub planted: Vec<RecordId>,
+}
+
+impl Expected {
+    /// The batch that a record belongs to.
+    pub fn batch_of(&self, id: RecordId) -> Option<&Batch> {
+        let place = self.batches.partition_point(|batch| batch.ids.last < id);
+        self.batches.get(place).filter(|batch| batch.ids.contains(id))
+    }
+}
+
+/// Records that are fed together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Batch {
+    pub id: BatchId,
+    pub ids: IdRange,
+    /// The source aborts this batch, so none of it may be committed.
+    pub aborted: bool,
+}

@@ -1,0 +1,166 @@
+//! What the proxy saw on the wire.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{BatchId, ConnectionId, IdRange, InstanceId, Producer, RequestId};
+
+/// A kind of Kafka request, by its name in the protocol.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[non_exhaustive]
+pub enum Api {
+    Produce,
+    Fetch,
+    ListOffsets,
+    Metadata,
+    OffsetCommit,
+    OffsetFetch,
+    FindCoordinator,
+    JoinGroup,
+    Heartbeat,
+    LeaveGroup,
+    SyncGroup,
+    SaslHandshake,
+    ApiVersions,
+    InitProducerId,
+    AddPartitionsToTxn,
+    AddOffsetsToTxn,
+    EndTxn,
+    TxnOffsetCommit,
+    SaslAuthenticate,
+    ConsumerGroupHeartbeat,
+    /// Any request that has no name here.
+    #[default]
+    Other,
+}
+
+impl fmt::Display for Api {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// A request as the sink sent it. Each optional field is set where the request has it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Request {
+    pub id: RequestId,
+    pub connection: ConnectionId,
+    pub instance: InstanceId,
+    pub api: Api,
+    /// The API key on the wire.
+    pub key: i16,
+    pub version: i16,
+    pub bytes: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transactional_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// For a Produce, the producer of its first write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub producer: Option<Producer>,
+    /// Whether an EndTxn asks to commit or to abort.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<bool>,
+    /// The transaction timeout of an InitProducerId, or the session timeout of a JoinGroup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writes: Vec<Write>,
+    /// The offsets that an OffsetCommit or a TxnOffsetCommit stores.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offsets: Vec<GroupOffset>,
+    /// The first and last batch of the workload that the request belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batches: Option<(BatchId, BatchId)>,
+}
+
+/// One record batch in a Produce request.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Write {
+    pub topic: String,
+    pub partition: i32,
+    /// Absent for a producer that is not idempotent.
+    pub producer: Option<Producer>,
+    pub transactional: bool,
+    pub first_sequence: i32,
+    pub records: u32,
+    /// The lowest and highest id among its records.
+    pub ids: Option<IdRange>,
+}
+
+/// The next offset that a group will read from a partition.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GroupOffset {
+    pub topic: String,
+    pub partition: i32,
+    pub offset: i64,
+}
+
+/// A reply as it reached the proxy, whether or not it went on to the sink.
+///
+/// A reply that a fault rewrote appears twice: the broker's, then the proxy's.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reply {
+    pub request: RequestId,
+    pub origin: Origin,
+    /// The first error code in the reply. 0 for none, and for a reply that the proxy does not read.
+    pub error: i16,
+    /// The producer that an InitProducerId or an EndTxn handed out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub producer: Option<Producer>,
+}
+
+impl Reply {
+    /// Whether the broker itself said that it applied the request.
+    pub fn accepted(&self) -> bool {
+        self.origin == Origin::Broker && self.error == 0
+    }
+}
+
+/// Who wrote a reply.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Origin {
+    #[default]
+    Broker,
+    Proxy,
+}
+
+/// One direction of an exchange.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Leg {
+    Request,
+    Reply,
+}
+
+/// What the proxy did with a frame that it did not simply pass on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Treated {
+    Held,
+    Released,
+    Discarded,
+    Replaced,
+}
