@@ -1,1 +1,42 @@
+//! Processes and folders that do not outlive onecopy. Every platform-specific call lives here.
 
+mod janitor;
+mod memory;
+mod process;
+mod scratch;
+#[cfg(test)]
+mod tests;
+
+use std::{env, fs, io, path::PathBuf};
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+pub(crate) use janitor::Chore;
+pub(crate) use process::{Process, Signals};
+pub(crate) use scratch::Scratch;
+
+/// Where downloads are kept between invocations. The folder exists, and its path is absolute.
+pub(crate) fn cache_folder() -> io::Result<PathBuf> {
+    let folder = env::var_os("ONECOPY_CACHE_DIR")
+        .filter(|named| !named.is_empty())
+        .map(PathBuf::from)
+        .or_else(|| Some(dirs::cache_dir()?.join("onecopy")))
+        .ok_or_else(|| io::Error::other("this user has no cache folder; set ONECOPY_CACHE_DIR"))?;
+    fs::create_dir_all(&folder).map_err(|error| {
+        let advice = "set ONECOPY_CACHE_DIR to a folder that you can write to";
+        io::Error::new(error.kind(), format!("{}: {error}; {advice}", folder.display()))
+    })?;
+    std::path::absolute(folder)
+}
+
+/// Many runs at once need more sockets than the usual soft limit of 256 or 1,024 allows.
+pub(crate) fn raise_open_file_limit() {
+    // macOS reports no hard limit, yet refuses anything above its OPEN_MAX.
+    let wanted = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
+        && soft < wanted
+        && let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, hard.min(wanted), hard)
+    {
+        tracing::debug!(%error, "the limit on open files stays at {soft}");
+    }
+}
