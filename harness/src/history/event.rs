@@ -58,11 +58,12 @@ pub enum What {
     Ready {
         instance: InstanceId,
     },
-    /// An instance said that these records are committed.
+    /// An instance said that these records are committed; if `skipped`, by earlier bundles.
     #[non_exhaustive]
     Acknowledged {
         instance: InstanceId,
         ids: IdRange,
+        skipped: bool,
     },
     /// An instance said that it dropped a batch, as it was told to.
     #[non_exhaustive]

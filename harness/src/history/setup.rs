@@ -139,6 +139,8 @@ pub struct Expected {
     pub partitions: u32,
     /// Records made too large on purpose, which a sink may refuse.
     pub planted: Vec<RecordId>,
+    /// The sink is not told where batches end, and cuts bundles of its own.
+    pub bundles: bool,
 }
 
 impl Expected {
