@@ -1,0 +1,69 @@
+//! Lists and deletes consumer groups.
+
+use std::collections::BTreeSet;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::leave_group_request::MemberIdentity;
+use kafka_protocol::messages::{
+    DeleteGroupsRequest, DescribeGroupsRequest, LeaveGroupRequest, ListGroupsRequest,
+};
+
+use super::patience::retry;
+use super::transactions::Coordinated;
+use super::{Client, ClientError, Result, accepted, text};
+
+impl Client {
+    /// In order.
+    pub async fn groups(&self) -> Result<Vec<String>> {
+        retry(|| async {
+            let mut groups = BTreeSet::new();
+            for reply in self.call_all(&ListGroupsRequest::default()).await? {
+                accepted(reply.error_code, None, || "list the groups".into())?;
+                groups.extend(reply.groups.iter().map(|group| group.group_id.to_string()));
+            }
+            Ok(groups.into_iter().collect())
+        })
+        .await
+    }
+
+    pub(super) async fn delete_groups(&self, prefix: &str) -> Result<()> {
+        let mut outcome = Ok(());
+        for group in self.groups().await? {
+            if group.starts_with(prefix) {
+                outcome = outcome.and(retry(|| self.try_delete_group(&group)).await);
+            }
+        }
+        outcome
+    }
+
+    async fn try_delete_group(&self, group: &str) -> Result<()> {
+        let coordinator = self.try_coordinator(Coordinated::Group, group).await?.address;
+        let request = DeleteGroupsRequest::default().with_groups_names(vec![text(group)]);
+        for result in self.call(&coordinator, &request).await?.results {
+            match ResponseError::try_from_code(result.error_code) {
+                Some(ResponseError::GroupIdNotFound) => {}
+                Some(ResponseError::NonEmptyGroup) => {
+                    self.try_remove_members(&coordinator, group).await?;
+                    return Err(ClientError::NotYet(format!("group `{group}` still has members")));
+                }
+                _ => accepted(result.error_code, None, || format!("delete group `{group}`"))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// A sink that was killed stays a member until its session ends, 45 s by default.
+    async fn try_remove_members(&self, coordinator: &str, group: &str) -> Result<()> {
+        let request = DescribeGroupsRequest::default().with_groups(vec![text(group)]);
+        let described = self.call(coordinator, &request).await?.groups;
+        let members = described.into_iter().flat_map(|group| group.members).map(|member| {
+            MemberIdentity::default()
+                .with_member_id(member.member_id)
+                .with_group_instance_id(member.group_instance_id)
+        });
+        let request =
+            LeaveGroupRequest::default().with_group_id(text(group)).with_members(members.collect());
+        // Whether it worked shows in the next attempt to delete the group.
+        self.call(coordinator, &request).await.map(drop)
+    }
+}

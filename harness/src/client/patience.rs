@@ -1,0 +1,56 @@
+//! How long, and how often, a failed call is tried again.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::{ClientError, Result};
+
+const LIMIT: Duration = Duration::from_secs(30);
+/// Most waits are for a change that takes a broker a few milliseconds.
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+/// The retries of one call.
+pub(crate) struct Patience {
+    since: Instant,
+}
+
+impl Patience {
+    pub fn new() -> Self {
+        Self { since: Instant::now() }
+    }
+
+    /// A quarter of the time so far, so that backing off adds no more than that to any wait.
+    pub fn pause(&self) -> Duration {
+        (self.since.elapsed() / 4).clamp(FIRST_PAUSE, LONGEST_PAUSE)
+    }
+
+    /// Returns when it is time to try again, or gives the error back if there is no point.
+    pub async fn bear(&self, error: ClientError) -> Result<()> {
+        let waited = self.since.elapsed();
+        if !error.is_retriable() {
+            return Err(error);
+        }
+        if waited >= LIMIT {
+            return Err(ClientError::GaveUp { last: error.into(), seconds: waited.as_secs() });
+        }
+        tracing::trace!(%error, "retrying");
+        sleep(self.pause()).await;
+        Ok(())
+    }
+}
+
+pub(super) async fn retry<T, F>(mut attempt: impl FnMut() -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    let patience = Patience::new();
+    loop {
+        let error = match attempt().await {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        patience.bear(error).await?;
+    }
+}

@@ -1,0 +1,127 @@
+//! Creates, lists and deletes topics.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
+use kafka_protocol::messages::{CreateTopicsRequest, DeleteTopicsRequest, MetadataResponse};
+
+use super::nodes::{BROKER_TIMEOUT_MS, controller_in, nodes_in};
+use super::patience::{Patience, retry};
+use super::{Client, ClientError, Place, Result, accepted, text};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct NewTopic {
+    pub name: String,
+    pub partitions: u32,
+    /// These win over onecopy's own.
+    pub settings: Vec<(String, String)>,
+}
+
+impl NewTopic {
+    fn on_cluster_of(&self, nodes: usize) -> CreatableTopic {
+        // A record that the broker removes could be the second copy.
+        let mut settings = BTreeMap::from([
+            ("cleanup.policy", "delete"),
+            ("retention.ms", "-1"),
+            ("retention.bytes", "-1"),
+            ("min.insync.replicas", if nodes >= 3 { "2" } else { "1" }),
+        ]);
+        settings.extend(self.settings.iter().map(|(key, value)| (key.as_str(), value.as_str())));
+        let configs = settings.into_iter().map(|(key, value)| {
+            CreatableTopicConfig::default().with_name(text(key)).with_value(Some(text(value)))
+        });
+        CreatableTopic::default()
+            .with_name(text(&self.name))
+            .with_num_partitions(self.partitions as i32)
+            .with_replication_factor(nodes.min(3) as i16)
+            .with_configs(configs.collect())
+    }
+}
+
+fn topics_in(views: &[MetadataResponse]) -> BTreeSet<String> {
+    let topics = views.iter().flat_map(|view| &view.topics);
+    let existing = topics.filter(|topic| !topic.partitions.is_empty());
+    existing.filter_map(|topic| Some(topic.name.as_ref()?.to_string())).collect()
+}
+
+impl Client {
+    /// Returns once every partition's leader serves it. Fails if one of the topics existed.
+    pub async fn create_topics(&self, topics: &[NewTopic]) -> Result<()> {
+        let (patience, mut maybe_ours) = (Patience::new(), BTreeSet::new());
+        while let Err(error) = self.try_create_topics(topics, &mut maybe_ours).await {
+            patience.bear(error).await?;
+        }
+        let places = topics.iter().flat_map(|topic| Place::all_of(&topic.name, topic.partitions));
+        let places: Vec<_> = places.collect();
+        retry(|| self.try_high_watermarks(&places)).await.map(drop)
+    }
+
+    /// `maybe_ours` has the topics that an earlier attempt, whose reply was lost, may have created.
+    async fn try_create_topics(
+        &self,
+        topics: &[NewTopic],
+        maybe_ours: &mut BTreeSet<String>,
+    ) -> Result<()> {
+        let names: Vec<_> = topics.iter().map(|topic| topic.name.as_str()).collect();
+        let views = self.metadata(Some(&names)).await?;
+        let (nodes, controller) = (nodes_in(&views).len(), controller_in(&views)?);
+        let request = CreateTopicsRequest::default()
+            .with_timeout_ms(BROKER_TIMEOUT_MS)
+            .with_topics(topics.iter().map(|topic| topic.on_cluster_of(nodes)).collect());
+
+        let (asked_before, existing) = (maybe_ours.clone(), topics_in(&views));
+        let new = names.into_iter().filter(|name| !existing.contains(*name));
+        maybe_ours.extend(new.map(str::to_owned));
+        for result in self.call(&controller.address, &request).await?.topics {
+            let name = result.name.as_str();
+            let exists = result.error_code == ResponseError::TopicAlreadyExists.code();
+            if !(exists && asked_before.contains(name)) {
+                let message = result.error_message.as_ref();
+                accepted(result.error_code, message, || format!("create topic `{name}`"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A topic that is missing is fine.
+    pub async fn delete_topics(&self, names: &[String]) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let request = DeleteTopicsRequest::default()
+            .with_timeout_ms(BROKER_TIMEOUT_MS)
+            .with_topic_names(names.iter().map(|name| text(name)).collect());
+        retry(|| async {
+            for result in self.call_controller(&request).await?.responses {
+                if result.error_code != ResponseError::UnknownTopicOrPartition.code() {
+                    let name = result.name.unwrap_or_default();
+                    let action = || format!("delete topic `{}`", name.as_str());
+                    accepted(result.error_code, result.error_message.as_ref(), action)?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Deletes every topic and group whose name starts with `prefix`.
+    pub async fn delete_prefixed(&self, prefix: &str) -> Result<()> {
+        if prefix.is_empty() {
+            return Err(ClientError::Impossible("an empty prefix would delete every topic".into()));
+        }
+        let topics = async {
+            let mut topics = self.topics().await?;
+            topics.retain(|topic| topic.starts_with(prefix));
+            self.delete_topics(&topics).await
+        };
+        // Neither stops the other: all that can go, goes.
+        let (topics, groups) = tokio::join!(topics, self.delete_groups(prefix));
+        topics.and(groups)
+    }
+
+    /// In order, internal ones included.
+    pub async fn topics(&self) -> Result<Vec<String>> {
+        Ok(topics_in(&retry(|| self.metadata(None)).await?).into_iter().collect())
+    }
+}

@@ -1,0 +1,177 @@
+//! An idempotent producer, with or without transactions.
+
+use std::collections::{HashMap, HashSet};
+
+use kafka_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTopic;
+use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use kafka_protocol::messages::{AddPartitionsToTxnRequest, EndTxnRequest, ProduceRequest};
+
+use super::nodes::BROKER_TIMEOUT_MS;
+use super::patience::{Patience, retry};
+use super::{Client, ClientError, Node, Place, Result, accepted, text};
+use crate::history::Producer;
+use crate::wire::{Record, encode};
+
+/// Safely under a broker's default limit of 1 MiB. A larger record goes alone.
+const BATCH_BYTES: usize = 900_000;
+const ALL_REPLICAS: i16 = -1;
+
+/// Writes one request at a time.
+pub(crate) struct Writer {
+    client: Client,
+    transactional_id: Option<String>,
+    producer: Producer,
+    in_transaction: HashSet<Place>,
+    next_sequences: HashMap<Place, i32>,
+    leaders: HashMap<Place, Node>,
+    /// A write was cancelled or got no clear answer. The broker could take the next one for its
+    /// retry, and acknowledge records that it does not append.
+    in_doubt: bool,
+}
+
+impl Client {
+    /// With a transactional id, this fences the id's earlier producer.
+    pub async fn writer(&self, transactional_id: Option<&str>) -> Result<Writer> {
+        Ok(Writer {
+            client: self.clone(),
+            transactional_id: transactional_id.map(str::to_owned),
+            producer: self.new_producer(transactional_id).await?,
+            in_transaction: HashSet::new(),
+            next_sequences: HashMap::new(),
+            leaders: HashMap::new(),
+            in_doubt: false,
+        })
+    }
+}
+
+impl Writer {
+    /// Appends the records, in a transaction if the writer has an id. Gives the offset after the
+    /// last. Once a call has been cancelled, later ones fail.
+    pub async fn write(&mut self, topic: &str, partition: i32, records: &[Record]) -> Result<i64> {
+        let place = Place::new(topic, partition);
+        if self.in_doubt {
+            let cause = format!("cannot write to {place}: an earlier write was left unanswered");
+            return Err(ClientError::Impossible(cause));
+        }
+        if records.is_empty() {
+            let places = [place];
+            return Ok(retry(|| self.client.try_high_watermarks(&places)).await?[0].1);
+        }
+        self.add_to_transaction(&place).await?;
+        let (mut rest, mut end) = (records, 0);
+        while !rest.is_empty() {
+            let batch;
+            (batch, rest) = rest.split_at(fitting(rest));
+            end = self.append(&place, batch).await?;
+        }
+        Ok(end)
+    }
+
+    /// Commits or aborts the open transaction, if there is one. Its markers follow shortly after.
+    pub async fn end(&mut self, commit: bool) -> Result<()> {
+        let Some(id) = self.transactional_id.as_deref() else { return Ok(()) };
+        if self.in_transaction.is_empty() {
+            return Ok(());
+        }
+        let request = EndTxnRequest::default()
+            .with_transactional_id(text(id))
+            .with_producer_id(self.producer.id.into())
+            .with_producer_epoch(self.producer.epoch)
+            .with_committed(commit);
+        retry(|| async {
+            let reply = self.client.call_coordinator(id, &request).await?;
+            accepted(reply.error_code, None, || format!("end the transaction of `{id}`"))
+        })
+        .await?;
+        self.in_transaction.clear();
+        Ok(())
+    }
+
+    async fn add_to_transaction(&mut self, place: &Place) -> Result<()> {
+        let Some(id) = self.transactional_id.as_deref() else { return Ok(()) };
+        if self.in_transaction.contains(place) {
+            return Ok(());
+        }
+        let topic = AddPartitionsToTxnTopic::default()
+            .with_name(text(&place.topic))
+            .with_partitions(vec![place.partition]);
+        let request = AddPartitionsToTxnRequest::default()
+            .with_v3_and_below_transactional_id(text(id))
+            .with_v3_and_below_producer_id(self.producer.id.into())
+            .with_v3_and_below_producer_epoch(self.producer.epoch)
+            .with_v3_and_below_topics(vec![topic]);
+        retry(|| async {
+            let reply = self.client.call_coordinator(id, &request).await?;
+            let topics = reply.results_by_topic_v3_and_below;
+            let result = topics.first().and_then(|topic| topic.results_by_partition.first());
+            let code = result.ok_or_else(|| ClientError::unanswered(place))?.partition_error_code;
+            accepted(code, None, || format!("add {place} to the transaction of `{id}`"))
+        })
+        .await?;
+        self.in_transaction.insert(place.clone());
+        Ok(())
+    }
+
+    async fn append(&mut self, place: &Place, records: &[Record]) -> Result<i64> {
+        let first_sequence = self.next_sequences.get(place).copied().unwrap_or(0);
+        let request = self.produce_request(place, first_sequence, records);
+        let (patience, mut first_attempt) = (Patience::new(), true);
+        self.in_doubt = true;
+        let base_offset = loop {
+            let error = match self.try_produce(place, &request).await {
+                Ok(base_offset) => break base_offset,
+                Err(error) => error,
+            };
+            self.in_doubt = !first_attempt || error.is_retriable();
+            first_attempt = false;
+            self.leaders.remove(place);
+            patience.bear(error).await?;
+        };
+        self.in_doubt = false;
+        // Sequence numbers wrap to 0.
+        let next_sequence = first_sequence.wrapping_add(records.len() as i32) & i32::MAX;
+        self.next_sequences.insert(place.clone(), next_sequence);
+        Ok(base_offset.saturating_add(records.len() as i64))
+    }
+
+    fn produce_request(&self, place: &Place, sequence: i32, records: &[Record]) -> ProduceRequest {
+        let header = encode::Header {
+            producer: Some(self.producer),
+            first_sequence: sequence,
+            transactional: self.transactional_id.is_some(),
+            ..Default::default()
+        };
+        let partition = PartitionProduceData::default()
+            .with_index(place.partition)
+            .with_records(Some(encode::batch(header, records)));
+        let topic = TopicProduceData::default()
+            .with_name(text(&place.topic))
+            .with_partition_data(vec![partition]);
+        ProduceRequest::default()
+            .with_transactional_id(self.transactional_id.as_deref().map(text))
+            .with_acks(ALL_REPLICAS)
+            .with_timeout_ms(BROKER_TIMEOUT_MS)
+            .with_topic_data(vec![topic])
+    }
+
+    async fn try_produce(&mut self, place: &Place, request: &ProduceRequest) -> Result<i64> {
+        if !self.leaders.contains_key(place) {
+            self.leaders.insert(place.clone(), self.client.try_leader(place).await?.node);
+        }
+        let topics = self.client.call(&self.leaders[place].address, request).await?.responses;
+        let result = topics.first().and_then(|topic| topic.partition_responses.first());
+        let result = result.ok_or_else(|| ClientError::unanswered(place))?;
+        accepted(result.error_code, result.error_message.as_ref(), || format!("write to {place}"))?;
+        Ok(result.base_offset)
+    }
+}
+
+/// How many of the records go into the next batch: at least one.
+fn fitting(records: &[Record]) -> usize {
+    let mut bytes = 0;
+    let fits = |record: &&Record| {
+        bytes += encode::size_bound(record);
+        bytes <= BATCH_BYTES
+    };
+    records.iter().take_while(fits).count().max(1)
+}
