@@ -1,0 +1,36 @@
+//! Why there is no broker to play on.
+
+use std::fmt::Display;
+
+/// A sentence for the user: the cause and, where there is one, the remedy.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum BrokerError {
+    /// The options are wrong, or contradict each other.
+    #[error("{0}")]
+    Usage(String),
+    /// A program that is needed is not installed, or is too old.
+    #[error("{0}")]
+    Missing(String),
+    /// The broker could not be fetched, started, reached or controlled.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl BrokerError {
+    /// Whether the user's input is to blame, rather than the machine.
+    pub fn is_usage(&self) -> bool {
+        matches!(self, BrokerError::Usage(_))
+    }
+}
+
+pub(super) trait Context<T> {
+    /// Turns an error into "cannot {action}: {error}".
+    fn cannot(self, action: impl Display) -> Result<T, BrokerError>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn cannot(self, action: impl Display) -> Result<T, BrokerError> {
+        self.map_err(|error| BrokerError::Failed(format!("cannot {action}: {error}")))
+    }
+}

@@ -1,0 +1,157 @@
+//! One node of a cluster that we started, through all its starts and stops.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use tokio::{runtime::Handle, sync::watch, time::timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{BrokerError, output::Output};
+
+/// How long a node may take to start or stop. Generous, since the machine may be starved.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Signal {
+    Kill,
+    Terminate,
+    Pause,
+    Wake,
+}
+
+/// What a node runs in: a local process or a container.
+#[async_trait]
+pub(super) trait Host: Send + Sync {
+    /// Runs the node until it exits, and says how it did. A later call finds the same data.
+    async fn run(&self, print: &(dyn for<'a> Fn(&'a str) + Sync)) -> Result<String, BrokerError>;
+
+    /// Does nothing if the node is not running.
+    async fn signal(&self, signal: Signal) -> Result<(), BrokerError>;
+}
+
+#[derive(Clone, Debug, Default)]
+struct State {
+    running: bool,
+    serving: bool,
+    paused: bool,
+    told_to_stop: bool,
+    /// How it ended, if that was unasked.
+    death: Option<String>,
+}
+
+pub(super) struct Node {
+    pub id: i32,
+    host: Arc<dyn Host>,
+    /// What the node prints once it serves clients.
+    ready_line: &'static str,
+    output: Output,
+    state: watch::Sender<State>,
+    /// Where it was first started. A restart from a shorter-lived runtime must not end with that.
+    runtime: Handle,
+    task: Mutex<Option<AbortOnDropHandle<()>>>,
+}
+
+impl Node {
+    pub(super) fn new(
+        id: i32,
+        host: Arc<dyn Host>,
+        ready_line: &'static str,
+        output: Output,
+    ) -> Node {
+        let (state, runtime) = (watch::Sender::default(), Handle::current());
+        Node { id, host, ready_line, output, state, runtime, task: None.into() }
+    }
+
+    pub(super) async fn start(&self) -> Result<(), BrokerError> {
+        // A stop whose caller gave up waiting may still be under way.
+        self.until("stop", |state| !(state.running && state.told_to_stop)).await?;
+        self.pause(false).await?;
+        let is_new = self.state.send_if_modified(|state| {
+            let is_new = !state.running;
+            if is_new {
+                *state = State { running: true, death: state.death.take(), ..State::default() };
+            }
+            is_new
+        });
+        if is_new {
+            let task = AbortOnDropHandle::new(self.runtime.spawn(self.life()));
+            *self.task.lock().unwrap_or_else(PoisonError::into_inner) = Some(task);
+        }
+        match self.until("start", |state| state.serving || !state.running).await? {
+            State { serving: true, .. } => Ok(()),
+            State { death, .. } => Err(BrokerError::Failed(
+                death.unwrap_or_else(|| format!("node {} was stopped as it started", self.id)),
+            )),
+        }
+    }
+
+    fn life(&self) -> impl Future<Output = ()> + use<> {
+        let (id, ready_line) = (self.id, self.ready_line);
+        let (host, output, state) = (self.host.clone(), self.output.clone(), self.state.clone());
+        async move {
+            let print = |line: &str| {
+                output.push(id, line);
+                if line.contains(ready_line) {
+                    state.send_modify(|state| state.serving = true);
+                }
+            };
+            let end = match host.run(&print).await {
+                Ok(how) => format!("node {id} ended by itself ({how}){}", output.last_words(id)),
+                Err(error) => error.to_string(),
+            };
+            state.send_modify(|state| {
+                let death = state.death.take().or((!state.told_to_stop).then_some(end));
+                *state = State { death, ..State::default() };
+            });
+        }
+    }
+
+    pub(super) async fn stop(&self, signal: Signal) -> Result<(), BrokerError> {
+        self.state.send_modify(|state| state.told_to_stop = true);
+        let stopped = self.until("stop", |state| !state.running);
+        // Sent again and again, as the host of a node that is starting may have nothing to signal yet.
+        let insist = async {
+            loop {
+                self.host.signal(signal).await?;
+                self.pause(false).await?;
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            stopped = stopped => stopped.map(drop),
+            error = insist => error,
+        }
+    }
+
+    pub(super) async fn pause(&self, paused: bool) -> Result<(), BrokerError> {
+        // Noted as paused for as long as it may be, so that a cancelled call is healed later.
+        if paused {
+            self.state.send_modify(|state| state.paused = state.running);
+            self.host.signal(Signal::Pause).await?;
+        } else if self.state.borrow().paused {
+            self.host.signal(Signal::Wake).await?;
+            self.state.send_modify(|state| state.paused = false);
+        }
+        Ok(())
+    }
+
+    /// A death is remembered, even if the node was started again.
+    pub(super) fn death(&self) -> Option<String> {
+        self.state.borrow().death.clone()
+    }
+
+    async fn until(&self, verb: &str, done: fn(&State) -> bool) -> Result<State, BrokerError> {
+        match timeout(PATIENCE, self.state.subscribe().wait_for(done)).await {
+            Ok(Ok(state)) => Ok(state.clone()),
+            _ => Err(BrokerError::Failed(format!(
+                "node {} did not {verb} within {PATIENCE:?}{}",
+                self.id,
+                self.output.last_words(self.id)
+            ))),
+        }
+    }
+}

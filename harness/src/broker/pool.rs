@@ -1,0 +1,202 @@
+//! Starts brokers on first use, shares them between runs, and replaces those that die.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use futures::future::{join_all, try_join_all};
+use tokio::sync::{Mutex as AsyncMutex, OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Broker, BrokerError, Options, Shape, error::Context, external::External, kafka,
+    options::Source, ports,
+};
+
+/// A controlled lease takes all of a cluster's seats, any other takes one.
+const SEATS: u32 = 1 << 20;
+const HEALING_PATIENCE: Duration = Duration::from_secs(90);
+
+/// A cluster as it is started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Layout {
+    pub nodes: u32,
+    /// Holds a broker that would take transaction protocol 2 at protocol 1.
+    pub old_protocol: bool,
+    /// Whether a silent node is soon given up for dead. Failover and restarts need that; a broker
+    /// that is left alone is better off without, as on a starved machine it would fence itself.
+    pub watchful: bool,
+}
+
+impl Layout {
+    pub(super) const SINGLE: Layout = Layout { nodes: 1, old_protocol: false, watchful: false };
+}
+
+pub(crate) struct Pool {
+    source: Source,
+    transaction_protocol: Option<u8>,
+    slots: Mutex<HashMap<Layout, Arc<Slot>>>,
+    stopped: CancellationToken,
+}
+
+struct Slot {
+    seats: Arc<Semaphore>,
+    tenant: AsyncMutex<Tenant>,
+}
+
+#[derive(Default)]
+struct Tenant {
+    /// A failure to start is kept, so that many runs do not each wait for the same one.
+    broker: Option<Result<Arc<dyn Broker>, BrokerError>>,
+    /// A run has had control of it since it was last seen to be whole.
+    disturbed: bool,
+}
+
+/// The right to play on a broker, until it is dropped.
+pub(crate) struct Lease {
+    broker: Arc<dyn Broker>,
+    _seats: OwnedSemaphorePermit,
+}
+
+impl Lease {
+    pub(crate) fn broker(&self) -> &Arc<dyn Broker> {
+        &self.broker
+    }
+}
+
+impl Pool {
+    /// Starts nothing. [`Choice::Auto`](super::Choice::Auto) means local Kafka here.
+    pub(crate) fn new(options: Options) -> Result<Pool, BrokerError> {
+        Ok(Pool {
+            source: Source::new(&options)?,
+            transaction_protocol: options.transaction_protocol,
+            slots: Mutex::default(),
+            stopped: CancellationToken::new(),
+        })
+    }
+
+    /// Says why a scenario must be skipped. What an image or an external cluster lacks is known
+    /// only once it has answered, so ask again when a lease fails.
+    pub(crate) fn cannot_offer(&self, shape: &Shape, controlled: bool) -> Option<String> {
+        if let (Some(needed), Some(chosen)) =
+            (shape.transaction_protocol, self.transaction_protocol)
+            && needed != chosen
+        {
+            return Some(format!(
+                "it needs transaction protocol {needed}, and {chosen} was chosen"
+            ));
+        }
+        self.source.lacks(shape, controlled)
+    }
+
+    /// A `controlled` lease has the cluster to itself. After it, the next lease waits until all nodes
+    /// are up and in sync again.
+    pub(crate) async fn lease(
+        &self,
+        shape: &Shape,
+        controlled: bool,
+    ) -> Result<Lease, BrokerError> {
+        if let Some(why) = self.cannot_offer(shape, controlled) {
+            return Err(BrokerError::Usage(why));
+        }
+        let lease = Box::pin(self.take_seats(self.layout(shape, controlled), controlled));
+        let lease = self.stopped.run_until_cancelled(lease).await;
+        lease.unwrap_or_else(|| Err(BrokerError::Failed("the brokers have been stopped".into())))
+    }
+
+    pub(crate) async fn stop(&self) {
+        self.stopped.cancel();
+        let slots = std::mem::take(&mut *self.slots.lock().unwrap_or_else(PoisonError::into_inner));
+        join_all(slots.values().map(async |slot| slot.tenant.lock().await.evict().await)).await;
+    }
+
+    fn layout(&self, shape: &Shape, controlled: bool) -> Layout {
+        let has_choice = match &self.source {
+            Source::External(_) => return Layout::SINGLE,
+            Source::LocalKafka { version, .. } => version.has_protocol_2(),
+            Source::KafkaImage(_) => true,
+            Source::Redpanda(_) => false,
+        };
+        let protocol = shape.transaction_protocol.or(self.transaction_protocol);
+        Layout {
+            nodes: shape.nodes,
+            old_protocol: has_choice && protocol == Some(1),
+            watchful: controlled || shape.nodes > 1,
+        }
+    }
+
+    fn slot(&self, layout: Layout) -> Arc<Slot> {
+        let new = || Slot { seats: Semaphore::new(SEATS as usize).into(), tenant: <_>::default() };
+        let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        slots.entry(layout).or_insert_with(|| new().into()).clone()
+    }
+
+    async fn take_seats(&self, layout: Layout, controlled: bool) -> Result<Lease, BrokerError> {
+        let slot = self.slot(layout);
+        let seats = slot.seats.clone().acquire_many_owned(if controlled { SEATS } else { 1 }).await;
+        let seats = seats.expect("the semaphore is never closed");
+        let mut tenant = slot.tenant.lock().await;
+        if let Some(Ok(broker)) = &tenant.broker
+            && let Err(error) = make_whole(broker.as_ref(), tenant.disturbed).await
+        {
+            tracing::warn!("starting a new broker in place of the last: {error}");
+            tenant.evict().await;
+        }
+        let broker = match &tenant.broker {
+            Some(started) => started.clone()?,
+            None => tenant.broker.insert(self.start(layout).await).clone()?,
+        };
+        tenant.disturbed = controlled;
+        Ok(Lease { broker, _seats: seats })
+    }
+
+    async fn start(&self, layout: Layout) -> Result<Arc<dyn Broker>, BrokerError> {
+        for _ in 0..2 {
+            match self.try_start(layout).await {
+                Err(error) if ports::was_taken(&error) => {
+                    tracing::debug!(%error, "trying new ports")
+                }
+                started => return started,
+            }
+        }
+        self.try_start(layout).await
+    }
+
+    async fn try_start(&self, layout: Layout) -> Result<Arc<dyn Broker>, BrokerError> {
+        Ok(match &self.source {
+            Source::LocalKafka { version, tuned_for_speed } => {
+                Arc::new(kafka::start_local(*version, *tuned_for_speed, layout, &[]).await?)
+            }
+            Source::External(endpoint) => Arc::new(External::reach(endpoint.clone()).await?),
+            Source::KafkaImage(_) | Source::Redpanda(_) => {
+                return Err(BrokerError::Failed("this build cannot start containers".into()));
+            }
+        })
+    }
+}
+
+impl Tenant {
+    async fn evict(&mut self) {
+        if let Some(Ok(broker)) = self.broker.take() {
+            broker.stop().await;
+        }
+    }
+}
+
+/// Undoes what the last run did to the nodes. Fails if the cluster is beyond that.
+async fn make_whole(broker: &dyn Broker, disturbed: bool) -> Result<(), BrokerError> {
+    if let Some(death) = broker.death().await {
+        return Err(BrokerError::Failed(death));
+    }
+    let Some(control) = broker.control().filter(|_| disturbed) else { return Ok(()) };
+    let heal = async {
+        try_join_all(control.nodes().into_iter().map(|node| control.start(node))).await?;
+        while !broker.client().all_in_sync().await.cannot("ask for the replicas")? {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
+    };
+    tokio::time::timeout(HEALING_PATIENCE, heal).await.cannot("get all replicas in sync")?
+}
