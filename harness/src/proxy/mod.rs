@@ -1,1 +1,108 @@
+//! The Kafka proxy between a sink and its broker. Each run has its own.
+//!
+//! It rewrites every broker address, records all traffic in the journal, and asks a [`Hook`] what
+//! happens to each connection and frame. It knows no fault by name.
+//!
+//! What the checks rely on:
+//! - Requests reach the broker, and replies the sink, in their order, made-up replies included.
+//! - A request is recorded before the broker can see it. A reply is recorded when it reaches the
+//!   proxy, also while it is held and after the sink has gone.
+//! - A frame that was discarded is never delivered later.
 
+mod connection;
+mod front;
+mod hook;
+mod hub;
+mod message;
+mod peer;
+mod switch;
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub(crate) use front::Front;
+pub(crate) use hook::{Admission, BadCertificate, Decision, Hook, Treatment};
+use hub::Hub;
+use switch::Order;
+
+use crate::client::Endpoint;
+use crate::history::InstanceId;
+use crate::journal::Journal;
+use crate::wire::Identify;
+
+/// What a [`Proxy`] is made from.
+pub(crate) struct Settings {
+    pub upstream: Endpoint,
+    pub journal: Journal,
+    pub hook: Arc<dyn Hook>,
+    pub identify: Arc<dyn Identify>,
+    pub front: Front,
+    pub listen: IpAddr,
+}
+
+/// A detour between the proxy and the brokers.
+#[async_trait]
+pub(crate) trait Route: Send + Sync {
+    /// Where to connect in order to reach `broker`, a `host:port`.
+    async fn to(&self, broker: &str) -> io::Result<SocketAddr>;
+}
+
+/// A running proxy. Dropping it closes every listener and connection.
+///
+/// A [`Hook`] may call any of its methods that are not `async`.
+pub(crate) struct Proxy {
+    hub: Arc<Hub>,
+}
+
+impl Proxy {
+    pub fn new(settings: Settings) -> io::Result<Self> {
+        Ok(Self { hub: Arc::new(Hub::new(settings)?) })
+    }
+
+    /// The instance's bootstrap address, which is the same at each call.
+    pub async fn address(&self, instance: InstanceId) -> io::Result<SocketAddr> {
+        self.hub.listener(instance, None)
+    }
+
+    /// The variables that tell a sink how to secure its connections.
+    pub fn environment(&self) -> Vec<(String, String)> {
+        self.hub.guard.environment()
+    }
+
+    /// Resets the open connections, or one instance's. Once this returns, they pass nothing more.
+    pub fn reset(&self, instance: Option<InstanceId>) {
+        self.hub.switches.of(instance).for_each(|switch| switch.give(Order::Reset));
+    }
+
+    /// Makes the open connections silent, as [`Treatment::Discard`] does.
+    pub fn silence(&self, instance: Option<InstanceId>) {
+        self.hub.switches.of(instance).for_each(|switch| switch.give(Order::Silence));
+    }
+
+    /// Resets every connection that is silent.
+    pub fn reset_silent(&self) {
+        let silent = self.hub.switches.of(None).filter(|switch| switch.order() == Order::Silence);
+        silent.for_each(|switch| switch.give(Order::Reset));
+    }
+
+    /// Waits until the instance has no connection open, and the broker has answered what was
+    /// forwarded from them or the proxy has given up on that.
+    pub async fn closed(&self, instance: InstanceId) {
+        self.hub.switches.none_left(instance).await;
+    }
+
+    /// Connections opened from now on reach the broker through `via`.
+    pub fn route(&self, via: Option<Arc<dyn Route>>) {
+        self.hub.set_route(via);
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.hub.stopped.cancel();
+        self.reset(None);
+    }
+}

@@ -1,0 +1,229 @@
+//! The way from the broker to the sink.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use tokio::sync::oneshot;
+
+use super::{Connection, Ending, Pending, Upstream};
+use crate::history::{Leg, Origin, Reply, Request, RequestId, Treated, What};
+use crate::proxy::Treatment;
+use crate::proxy::message::{self, Answer, Garbage, Head, Refusal};
+use crate::proxy::peer::End;
+use crate::proxy::switch::Order;
+
+/// Stands for the request of a frame that answers none. Real ids start at 1.
+const NO_REQUEST: RequestId = RequestId(0);
+
+/// A place in the order of replies. The first is always a forwarded request.
+pub(super) enum Awaited {
+    Forwarded(Forwarded),
+    MadeUp(Due),
+}
+
+pub(super) struct Forwarded {
+    pub request: Arc<Request>,
+    pub head: Head,
+    /// The answer for the partitions that were kept from the broker.
+    pub refused: Option<Answer>,
+    pub answered: Option<oneshot::Sender<Reply>>,
+}
+
+/// A reply that is recorded and has not gone on.
+pub(super) struct Due {
+    request: RequestId,
+    answer: Answer,
+    refused: Option<Answer>,
+}
+
+impl Awaited {
+    pub fn request(&self) -> RequestId {
+        match self {
+            Self::Forwarded(forwarded) => forwarded.request.id,
+            Self::MadeUp(due) => due.request,
+        }
+    }
+
+    /// Whether the broker answers it as soon as it can.
+    pub fn is_prompt(&self) -> bool {
+        matches!(self, Self::Forwarded(it) if it.answered.is_some() || !it.head.is_long_poll())
+    }
+}
+
+impl Connection {
+    pub(super) fn read_reply(&mut self, cx: &mut Context<'_>) -> bool {
+        let Upstream::Open(broker) = &mut self.broker else { return false };
+        if !self.due.has_room() {
+            return false;
+        }
+        let Poll::Ready(frame) = broker.poll_frame(cx, message::measure_reply) else {
+            return false;
+        };
+        match frame.and_then(|frame| self.take_reply(frame).map_err(End::Garbage)) {
+            Ok(()) => {}
+            Err(End::Closed) => self.lose_broker(Ending::close("the broker closed the connection")),
+            Err(End::Failed(error)) => {
+                self.lose_broker(Ending::reset(format!("the broker's connection failed: {error}")));
+            }
+            Err(End::Garbage(garbage)) => {
+                self.lose_broker(Ending::reset(format!("the broker sent {garbage}")));
+            }
+        }
+        true
+    }
+
+    fn take_reply(&mut self, frame: Bytes) -> Result<(), Garbage> {
+        let Some(Awaited::Forwarded(forwarded)) = self.awaited.pop_front() else {
+            return Err(Garbage::malformed("it answers no request"));
+        };
+        let Forwarded { request, head, refused, answered } = forwarded;
+        let size = frame.len();
+        let mut answer = Answer::read(head, frame)?;
+        let reply = answer.summary(request.id, Origin::Broker);
+        self.me.hub.journal.record(What::Reply(reply.clone()));
+        let pending = Pending(self.me.hub.hook.reply(&request, &reply));
+        if let Some(answered) = answered {
+            let _nobody_waits = answered.send(reply);
+        }
+        self.translate(&mut answer)?;
+        self.queue(Due { request: request.id, answer, refused }, size, pending);
+        while let Some(Awaited::MadeUp(due)) =
+            self.awaited.pop_front_if(|next| matches!(next, Awaited::MadeUp(_)))
+        {
+            self.queue(due, 0, Pending::PASS);
+        }
+        Ok(())
+    }
+
+    /// Makes a reply of the broker into one of the proxy: its addresses, and its versions.
+    fn translate(&mut self, answer: &mut Answer) -> Result<(), Garbage> {
+        let hub = self.me.hub.clone();
+        answer.cap_versions()?.into_iter().for_each(|cap| hub.note_cap(cap));
+        if let Some(metadata) = answer.metadata() {
+            hub.learn_topics(metadata);
+        }
+        let rewritten = answer.rewrite_addresses(|node, host, port| {
+            hub.stand_in(self.me.instance, node, host, port).map(|it| (self.host.to_string(), it))
+        });
+        if let Err(error) = rewritten {
+            self.fail(format!("the proxy could not open a port: {error}"));
+        }
+        Ok(())
+    }
+
+    /// Ends the connection over trouble of the proxy's own, for which no sink is to be blamed.
+    fn fail(&mut self, reason: String) {
+        self.me.hub.doubt(reason.clone());
+        self.cut(Ending::reset(reason));
+    }
+
+    /// Records an answer of the proxy's own, which then waits for its turn.
+    pub(super) fn make_up(&mut self, request: RequestId, answer: Answer) {
+        self.me.hub.journal.record(What::Reply(answer.summary(request, Origin::Proxy)));
+        let due = Due { request, answer, refused: None };
+        if self.awaited.is_empty() {
+            self.queue(due, 0, Pending::PASS);
+        } else {
+            self.awaited.push_back(Awaited::MadeUp(due));
+        }
+    }
+
+    /// Sends a frame that is no Kafka reply. A client waits for all replies before it asks for one.
+    pub(super) fn say(&mut self, frame: Bytes) {
+        if let Some(sink) = &mut self.sink
+            && self.obeyed == Order::Relay
+            && !sink.is_sending()
+        {
+            sink.send(NO_REQUEST, frame);
+        }
+    }
+
+    fn queue(&mut self, due: Due, size: usize, pending: Pending) {
+        if !self.is_relaying() {
+            return self.mark_reply(due.request, Treated::Discarded);
+        }
+        if pending.is_held() {
+            self.mark_reply(due.request, Treated::Held);
+        }
+        self.due.push(due, size, pending);
+        if let Some(ending) = self.due.overflow() {
+            self.cut(ending);
+        }
+    }
+
+    pub(super) fn treat_reply(&mut self, cx: &mut Context<'_>) -> bool {
+        if self.sink.as_ref().is_none_or(|sink| sink.is_sending()) {
+            return false;
+        }
+        let Some((due, treatment, was_held)) = self.due.next(cx) else { return false };
+        let Due { request, mut answer, refused } = due;
+        let is_changed = match treatment {
+            Treatment::Discard => {
+                self.mark_reply(request, Treated::Discarded);
+                self.me.switch.give(Order::Silence);
+                return true;
+            }
+            Treatment::Cut => {
+                self.mark_reply(request, Treated::Discarded);
+                self.cut(self.me.ordered_reset());
+                return true;
+            }
+            Treatment::Pass => Some(false),
+            Treatment::Error { code, partitions } => {
+                Refusal { code, partitions }.rewrite(&mut answer)
+            }
+            Treatment::Metadata(edit) => answer.metadata().map(&*edit).map(|()| true),
+            Treatment::Detach { .. } => None,
+        };
+        if was_held {
+            self.mark_reply(request, Treated::Released);
+        }
+        if is_changed.is_none() {
+            self.me.misfit(request);
+        }
+        if is_changed == Some(true) || refused.is_some() {
+            refused.into_iter().for_each(|refused| answer.merge(refused));
+            self.mark_reply(request, Treated::Replaced);
+            self.me.hub.journal.record(What::Reply(answer.summary(request, Origin::Proxy)));
+        }
+        match (answer.into_frame(), &mut self.sink) {
+            (Ok(frame), Some(sink)) => sink.send(request, frame),
+            (Ok(_), None) => {}
+            (Err(garbage), _) => self.fail(format!("the proxy would have sent {garbage}")),
+        }
+        true
+    }
+
+    pub(super) fn write_reply(&mut self, cx: &mut Context<'_>) -> bool {
+        let Some(sink) = &mut self.sink else { return false };
+        match self.me.switch.unless_past(self.obeyed, || sink.poll_sent(cx)) {
+            Poll::Ready(Ok(())) => {}
+            Poll::Ready(Err(_)) => self.hang_up(),
+            Poll::Pending => return false,
+        }
+        true
+    }
+
+    /// Discards every reply whose turn has come and that has not wholly gone on.
+    pub(super) fn discard_replies(&mut self) {
+        let unsent = self.sink.as_mut().and_then(|sink| sink.unsend());
+        let due = self.due.remove_from(|_| true).into_iter().map(|due| due.request);
+        for request in unsent.into_iter().filter(|id| *id != NO_REQUEST).chain(due) {
+            self.mark_reply(request, Treated::Discarded);
+        }
+    }
+
+    /// Gives up on the broker's replies, and so on the made-up ones behind them.
+    pub(super) fn discard_awaited(&mut self) {
+        for awaited in std::mem::take(&mut self.awaited) {
+            if let Awaited::MadeUp(due) = awaited {
+                self.mark_reply(due.request, Treated::Discarded);
+            }
+        }
+    }
+
+    fn mark_reply(&self, request: RequestId, treated: Treated) {
+        self.me.treated(request, Leg::Reply, treated);
+    }
+}

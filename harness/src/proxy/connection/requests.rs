@@ -1,0 +1,254 @@
+//! The way from the sink to the broker.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use futures::FutureExt;
+use tokio::sync::oneshot;
+
+use super::replies::{Awaited, Forwarded};
+use super::{Connection, Ending, Pending, Upstream};
+use crate::history::{Leg, Reply, Request, RequestId, Treated, What};
+use crate::proxy::Treatment;
+use crate::proxy::front::Login;
+use crate::proxy::message::{self, Answer, Asked, Garbage, Refusal, Refused};
+use crate::proxy::peer::End;
+use crate::proxy::switch::Order;
+
+/// A request that is recorded and has not gone on.
+pub(super) struct Queued {
+    request: Arc<Request>,
+    asked: Asked,
+}
+
+/// A request that outlives the connection that it came on.
+pub(super) struct Detached {
+    queued: Queued,
+    release: oneshot::Receiver<()>,
+    answered: oneshot::Sender<Reply>,
+}
+
+impl Connection {
+    pub(super) fn read_request(&mut self, cx: &mut Context<'_>) -> bool {
+        let Some(sink) = self.sink.as_mut().filter(|_| self.queued.has_room()) else {
+            return false;
+        };
+        let is_token = self.login.as_ref().is_some_and(Login::expects_bare_token);
+        let measure =
+            if is_token { message::measure_login_token } else { message::measure_request };
+        let Poll::Ready(frame) = sink.poll_frame(cx, measure) else { return false };
+        let taken = frame.and_then(|frame| {
+            if is_token {
+                self.take_bare_token(&frame);
+                return Ok(());
+            }
+            self.take_request(frame).map_err(End::Garbage)
+        });
+        match taken {
+            Ok(()) => {}
+            Err(End::Garbage(garbage)) => self.refuse_garbage(&garbage),
+            Err(End::Closed | End::Failed(_)) => self.hang_up(),
+        }
+        true
+    }
+
+    fn refuse_garbage(&mut self, garbage: &Garbage) {
+        self.cut(Ending::reset(format!("the sink sent {garbage}")));
+    }
+
+    /// As on a network, what the sink sent still arrives, unless a fault stands in its way.
+    pub(super) fn hang_up(&mut self) {
+        for queued in self.queued.remove_from(|pending| !pending.is_pass()) {
+            self.mark(queued.request.id, Treated::Discarded);
+        }
+        self.end(Ending::close("the sink hung up"));
+    }
+
+    fn take_bare_token(&mut self, frame: &[u8]) {
+        match self.login.as_mut().map(|login| login.take_bare_token(frame)) {
+            Some(Ok(accepted)) => self.say(accepted),
+            Some(Err(reason)) => self.cut(Ending::close(reason)),
+            None => {}
+        }
+    }
+
+    fn take_request(&mut self, frame: Bytes) -> Result<(), Garbage> {
+        let hub = &*self.me.hub;
+        let (asked, mut request) = Asked::read(frame, hub)?;
+        let id = hub.next_request();
+        (request.id, request.connection, request.instance) = (id, self.me.id, self.me.instance);
+        hub.hook.label(&mut request);
+        hub.journal.record(What::Request(Box::new(request.clone())));
+        if self.me.switch.order() != Order::Relay || self.ending.is_some() {
+            self.mark(id, Treated::Discarded);
+            return Ok(());
+        }
+        let request = Arc::new(request);
+        let pending = Pending(hub.hook.request(&request));
+        if pending.is_held() {
+            self.mark(id, Treated::Held);
+        }
+        let size = asked.frame.len();
+        self.queued.push(Queued { request, asked }, size, pending);
+        if let Some(ending) = self.queued.overflow() {
+            self.cut(ending);
+        }
+        Ok(())
+    }
+
+    fn can_forward(&self) -> bool {
+        matches!(&self.broker, Upstream::Open(broker) if !broker.is_sending())
+    }
+
+    pub(super) fn treat_request(&mut self, cx: &mut Context<'_>) -> bool {
+        if !self.can_forward() {
+            return false;
+        }
+        let Some((queued, treatment, was_held)) = self.queued.next(cx) else { return false };
+        let id = queued.request.id;
+        let goes_on =
+            !matches!(treatment, Treatment::Discard | Treatment::Cut | Treatment::Detach { .. });
+        if was_held && goes_on {
+            self.mark(id, Treated::Released);
+        }
+        match treatment {
+            Treatment::Pass => self.pass(queued),
+            Treatment::Discard => {
+                self.mark(id, Treated::Discarded);
+                self.me.switch.give(Order::Silence);
+            }
+            Treatment::Cut => {
+                self.mark(id, Treated::Discarded);
+                self.cut(self.me.ordered_reset());
+            }
+            Treatment::Error { code, partitions } => {
+                self.refuse(queued, &Refusal { code, partitions })
+            }
+            Treatment::Metadata(_) => {
+                self.me.misfit(id);
+                self.pass(queued);
+            }
+            Treatment::Detach { release, answered } => {
+                if !was_held {
+                    self.mark(id, Treated::Held);
+                }
+                self.cut(self.me.ordered_reset());
+                self.detached = Some(Detached { queued, release, answered });
+            }
+        }
+        true
+    }
+
+    /// Forwards a request, unless it is for the proxy's own SASL to answer or to turn away.
+    fn pass(&mut self, queued: Queued) {
+        let Some(login) = &mut self.login else { return self.forward(queued, None, None) };
+        let Request { id, api, .. } = *queued.request;
+        if !login.allows(&queued.asked) {
+            self.mark(id, Treated::Discarded);
+            return self.cut(Ending::close(format!("the sink sent {api} before its SASL login")));
+        }
+        match login.answer(&queued.asked) {
+            Ok(None) => self.forward(queued, None, None),
+            Ok(Some(step)) => {
+                self.make_up(id, step.answer);
+                if let Some(reason) = step.failure {
+                    self.discard_requests();
+                    self.ending = Some(Ending::close(reason));
+                }
+            }
+            Err(garbage) => self.refuse_garbage(&garbage),
+        }
+    }
+
+    fn refuse(&mut self, mut queued: Queued, refusal: &Refusal) {
+        let id = queued.request.id;
+        match refusal.answer(&queued.asked) {
+            None => {
+                self.me.misfit(id);
+                self.pass(queued);
+            }
+            Some(Refused::Nothing) => self.pass(queued),
+            // With no reply to put an error in, a broker closes the connection.
+            Some(_) if !queued.asked.expects_reply => {
+                self.mark(id, Treated::Discarded);
+                self.cut(Ending::close("a fault refused a Produce that has no reply"));
+            }
+            Some(Refused::Part { rest, answer }) => {
+                self.mark(id, Treated::Replaced);
+                queued.asked.frame = rest;
+                self.forward(queued, Some(answer), None);
+            }
+            Some(Refused::All(answer)) => {
+                self.mark(id, Treated::Replaced);
+                self.make_up(id, answer);
+            }
+        }
+    }
+
+    fn forward(
+        &mut self,
+        Queued { request, asked }: Queued,
+        refused: Option<Answer>,
+        answered: Option<oneshot::Sender<Reply>>,
+    ) {
+        let Upstream::Open(broker) = &mut self.broker else { return };
+        broker.send(request.id, asked.frame);
+        if asked.expects_reply {
+            let forwarded = Forwarded { request, head: asked.head, refused, answered };
+            self.awaited.push_back(Awaited::Forwarded(forwarded));
+        }
+    }
+
+    pub(super) fn release_detached(&mut self, cx: &mut Context<'_>) -> bool {
+        let Some(detached) = &mut self.detached else { return false };
+        let Poll::Ready(released) = detached.release.poll_unpin(cx) else { return false };
+        match self.detached.take_if(|_| released.is_ok()) {
+            Some(Detached { queued, answered, .. }) => {
+                self.me.list();
+                self.drain = None;
+                self.mark(queued.request.id, Treated::Released);
+                self.forward(queued, None, Some(answered));
+            }
+            None => self.discard_detached(),
+        }
+        true
+    }
+
+    pub(super) fn write_request(&mut self, cx: &mut Context<'_>) -> bool {
+        let Upstream::Open(broker) = &mut self.broker else { return false };
+        match self.me.switch.unless_past(self.obeyed, || broker.poll_sent(cx)) {
+            Poll::Ready(Ok(())) => {}
+            // Replies may still be on their way; reading finds the end behind them.
+            Poll::Ready(Err(_)) => {
+                self.discard_requests();
+                self.ending.get_or_insert(Ending::reset("the broker closed the connection"));
+            }
+            Poll::Pending => return false,
+        }
+        true
+    }
+
+    /// Discards every request that has not wholly gone on.
+    pub(super) fn discard_requests(&mut self) {
+        if let Upstream::Open(broker) = &mut self.broker
+            && let Some(id) = broker.unsend()
+        {
+            self.awaited.pop_back_if(|last| last.request() == id);
+            self.mark(id, Treated::Discarded);
+        }
+        for queued in self.queued.remove_from(|_| true) {
+            self.mark(queued.request.id, Treated::Discarded);
+        }
+    }
+
+    pub(super) fn discard_detached(&mut self) {
+        if let Some(detached) = self.detached.take() {
+            self.mark(detached.queued.request.id, Treated::Discarded);
+        }
+    }
+
+    fn mark(&self, request: RequestId, treated: Treated) {
+        self.me.treated(request, Leg::Request, treated);
+    }
+}

@@ -1,0 +1,51 @@
+//! The security that a sink must speak to the proxy, whatever the broker's own is.
+
+mod sasl;
+mod tls;
+
+use std::io;
+use std::net::IpAddr;
+
+pub(super) use sasl::{Account, Login};
+pub(super) use tls::Authority;
+
+/// What the sink must speak to the proxy.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Front {
+    pub tls: bool,
+    pub sasl: bool,
+}
+
+/// The certificates and the account that were made for one run's [`Front`].
+pub(super) struct Guard {
+    pub authority: Option<Authority>,
+    pub account: Option<Account>,
+}
+
+impl Guard {
+    pub fn new(front: Front, listen: IpAddr) -> io::Result<Self> {
+        let authority = front.tls.then(|| Authority::new(listen)).transpose()?;
+        Ok(Self { authority, account: front.sasl.then(Account::new) })
+    }
+
+    pub fn environment(&self) -> Vec<(String, String)> {
+        let protocol = match (&self.authority, &self.account) {
+            (None, None) => "PLAINTEXT",
+            (Some(_), None) => "SSL",
+            (None, Some(_)) => "SASL_PLAINTEXT",
+            (Some(_), Some(_)) => "SASL_SSL",
+        };
+        let mut variables = vec![("ONECOPY_SECURITY_PROTOCOL", protocol.to_owned())];
+        if let Some(authority) = &self.authority {
+            variables.push(("ONECOPY_CA_FILE", authority.file().display().to_string()));
+        }
+        if let Some(account) = &self.account {
+            variables.extend([
+                ("ONECOPY_SASL_MECHANISM", sasl::MECHANISM.to_owned()),
+                ("ONECOPY_SASL_USERNAME", sasl::USER.to_owned()),
+                ("ONECOPY_SASL_PASSWORD", account.password.clone()),
+            ]);
+        }
+        variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+}

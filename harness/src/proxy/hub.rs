@@ -1,0 +1,196 @@
+//! What the connections of one proxy share: its listeners, and what it has learnt of the cluster.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use kafka_protocol::messages::MetadataResponse;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::front::Guard;
+use super::message::{Cap, Catalog};
+use super::switch::{Switches, lock};
+use super::{Hook, Route, Settings, connection};
+use crate::client::{self, Endpoint, Stream};
+use crate::history::{ConnectionId, InstanceId, RecordId, RequestId, What};
+use crate::journal::Journal;
+use crate::wire::{Identify, RawRecord};
+
+/// How long one broker address may take to connect, TLS and SASL included.
+const DIAL_LIMIT: Duration = Duration::from_secs(10);
+/// The pause after a failed accept, which mostly means that file descriptors have run out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+pub(super) struct Hub {
+    pub journal: Journal,
+    pub hook: Arc<dyn Hook>,
+    pub guard: Guard,
+    pub switches: Switches,
+    pub stopped: CancellationToken,
+    upstream: Endpoint,
+    identify: Arc<dyn Identify>,
+    listen: IpAddr,
+    /// By instance and node. No node means the bootstrap port.
+    listeners: Mutex<HashMap<(InstanceId, Option<i32>), SocketAddr>>,
+    /// Each node's own address, as last advertised.
+    nodes: Mutex<HashMap<i32, String>>,
+    topics: Mutex<HashMap<Uuid, String>>,
+    capped: Mutex<HashSet<i16>>,
+    route: Mutex<Option<Arc<dyn Route>>>,
+    connections: AtomicU32,
+    requests: AtomicU64,
+    bootstraps: AtomicUsize,
+}
+
+impl Hub {
+    pub fn new(settings: Settings) -> io::Result<Self> {
+        let Settings { upstream, journal, hook, identify, front, listen } = settings;
+        Ok(Self {
+            journal,
+            hook,
+            guard: Guard::new(front, listen)?,
+            switches: Switches::default(),
+            stopped: CancellationToken::new(),
+            upstream,
+            identify,
+            listen,
+            listeners: Mutex::default(),
+            nodes: Mutex::default(),
+            topics: Mutex::default(),
+            capped: Mutex::default(),
+            route: Mutex::default(),
+            connections: AtomicU32::new(1),
+            requests: AtomicU64::new(1),
+            bootstraps: AtomicUsize::new(0),
+        })
+    }
+
+    pub fn next_connection(&self) -> ConnectionId {
+        ConnectionId(self.connections.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn next_request(&self) -> RequestId {
+        RequestId(self.requests.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn doubt(&self, reason: String) {
+        self.journal.record(What::Doubt { reason });
+    }
+
+    /// The instance's port for a node, or its bootstrap port, opened on first use.
+    pub fn listener(
+        self: &Arc<Self>,
+        instance: InstanceId,
+        node: Option<i32>,
+    ) -> io::Result<SocketAddr> {
+        let mut listeners = lock(&self.listeners);
+        if let Some(address) = listeners.get(&(instance, node)) {
+            return Ok(*address);
+        }
+        let listener = std::net::TcpListener::bind((self.listen, 0))?;
+        listener.set_nonblocking(true)?;
+        let address = listener.local_addr()?;
+        let accepting = self.clone().accept(TcpListener::from_std(listener)?, instance, node);
+        tokio::spawn(self.stopped.clone().run_until_cancelled_owned(accepting));
+        listeners.insert((instance, node), address);
+        Ok(address)
+    }
+
+    async fn accept(
+        self: Arc<Self>,
+        listener: TcpListener,
+        instance: InstanceId,
+        node: Option<i32>,
+    ) {
+        loop {
+            match listener.accept().await {
+                Ok((socket, _)) => connection::start(self.clone(), socket, instance, node),
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            }
+        }
+    }
+
+    /// Notes where a node is, and gives the port that stands in for it.
+    pub fn stand_in(
+        self: &Arc<Self>,
+        instance: InstanceId,
+        node: i32,
+        host: &str,
+        port: i32,
+    ) -> io::Result<u16> {
+        let is_bare_ipv6 = host.contains(':') && !host.starts_with('[');
+        let address =
+            if is_bare_ipv6 { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+        lock(&self.nodes).insert(node, address);
+        Ok(self.listener(instance, Some(node))?.port())
+    }
+
+    pub fn learn_topics(&self, metadata: &MetadataResponse) {
+        let mut known = lock(&self.topics);
+        for topic in metadata.topics.iter().filter(|topic| !topic.topic_id.is_nil()) {
+            if let Some(name) = topic.name.as_ref().filter(|name| !name.is_empty()) {
+                known.entry(topic.topic_id).or_insert_with(|| name.to_string());
+            }
+        }
+    }
+
+    pub fn note_cap(&self, Cap { key, api, offered, broker }: Cap) {
+        if lock(&self.capped).insert(key) {
+            self.journal.record(What::VersionCapped { api, offered, broker });
+        }
+    }
+
+    pub fn set_route(&self, via: Option<Arc<dyn Route>>) {
+        *lock(&self.route) = via;
+    }
+
+    /// Connects to a node, or to the first bootstrap address that answers.
+    pub async fn dial(self: Arc<Self>, node: Option<i32>) -> Result<Stream, String> {
+        let mut addresses = match node {
+            Some(node) => lock(&self.nodes).get(&node).cloned().into_iter().collect(),
+            None => self.upstream.bootstrap.clone(),
+        };
+        if addresses.len() > 1 {
+            // A paused broker accepts connections and never answers, so the first place rotates.
+            let first = self.bootstraps.fetch_add(1, Ordering::Relaxed) % addresses.len();
+            addresses.rotate_left(first);
+        }
+        let mut failure = String::from("no broker address is known");
+        for address in addresses {
+            let cause = match tokio::time::timeout(DIAL_LIMIT, self.dial_one(&address)).await {
+                Ok(Ok(stream)) => return Ok(stream),
+                Ok(Err(cause)) => cause,
+                Err(_) => format!("{address} did not answer within {DIAL_LIMIT:?}"),
+            };
+            failure = format!("the broker cannot be reached: {cause}");
+        }
+        Err(failure)
+    }
+
+    async fn dial_one(&self, address: &str) -> Result<Stream, String> {
+        let route = lock(&self.route).clone();
+        let via = match route {
+            Some(route) => Some(route.to(address).await.map_err(|error| {
+                self.doubt(format!("the proxy has no route to {address}: {error}"));
+                error.to_string()
+            })?),
+            None => None,
+        };
+        client::dial(address, via, &self.upstream.security).await.map_err(|error| error.to_string())
+    }
+}
+
+impl Catalog for Hub {
+    fn topic_name(&self, id: Uuid) -> Option<String> {
+        lock(&self.topics).get(&id).cloned()
+    }
+
+    fn record_id(&self, topic: &str, record: &RawRecord<'_>) -> Option<RecordId> {
+        self.identify.id(topic, record)
+    }
+}

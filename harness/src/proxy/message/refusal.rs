@@ -1,0 +1,194 @@
+//! Puts error codes into replies, as a broker would.
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::find_coordinator_response::Coordinator;
+use kafka_protocol::messages::offset_commit_response::{
+    OffsetCommitResponsePartition, OffsetCommitResponseTopic,
+};
+use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
+use kafka_protocol::messages::{
+    AddOffsetsToTxnResponse, ApiKey, EndTxnResponse, FindCoordinatorResponse,
+    InitProducerIdResponse, OffsetCommitResponse, ProduceResponse, TopicName,
+};
+
+use super::reply::Body;
+use super::request::Topic;
+use super::{Answer, Asked};
+
+/// An error for a whole request, or for some of its partitions.
+pub(in crate::proxy) struct Refusal {
+    pub code: i16,
+    pub partitions: Option<Vec<i32>>,
+}
+
+/// What is left of a request after a [`Refusal`].
+pub(in crate::proxy) enum Refused {
+    /// It names none of the partitions.
+    Nothing,
+    /// `rest` goes to the broker, and `answer` is merged into the reply.
+    Part {
+        rest: Bytes,
+        answer: Answer,
+    },
+    All(Answer),
+}
+
+impl Refusal {
+    fn strikes(&self, partition: i32) -> bool {
+        self.partitions.as_ref().is_none_or(|chosen| chosen.contains(&partition))
+    }
+
+    /// Answers in the broker's place. `None` for a request that the proxy cannot answer.
+    pub fn answer(&self, asked: &Asked) -> Option<Refused> {
+        let key = asked.head.key?;
+        let body = match key {
+            ApiKey::Produce if asked.head.version >= 3 => self.blank_produce(asked),
+            ApiKey::OffsetCommit | ApiKey::TxnOffsetCommit => self.blank_partitions(asked, false),
+            ApiKey::AddPartitionsToTxn => self.blank_partitions(asked, true),
+            ApiKey::FindCoordinator => blank_find_coordinator(asked),
+            ApiKey::InitProducerId => Body::InitProducerId(InitProducerIdResponse::default()),
+            ApiKey::AddOffsetsToTxn => Body::AddOffsetsToTxn(AddOffsetsToTxnResponse::default()),
+            ApiKey::EndTxn => Body::EndTxn(EndTxnResponse::default()),
+            _ => return None,
+        };
+        let mut answer = Answer { head: asked.head, body, frame: None };
+        if !self.rewrite(&mut answer)? {
+            return Some(Refused::Nothing);
+        }
+        let divisible = self.partitions.as_ref().filter(|_| key != ApiKey::AddPartitionsToTxn);
+        Some(match divisible.and_then(|chosen| asked.without(chosen)) {
+            Some(rest) => Refused::Part { rest, answer },
+            None => Refused::All(answer),
+        })
+    }
+
+    /// Says whether anything in `answer` was struck. `None` for a reply that it does not fit.
+    pub fn rewrite(&self, answer: &mut Answer) -> Option<bool> {
+        let code = self.code;
+        let struck = match &mut answer.body {
+            Body::Produce(it) => {
+                let all = it.responses.iter_mut().flat_map(|topic| &mut topic.partition_responses);
+                let mut struck = false;
+                for partition in all.filter(|partition| self.strikes(partition.index)) {
+                    *partition = PartitionProduceResponse::default()
+                        .with_index(partition.index)
+                        .with_error_code(code)
+                        .with_base_offset(-1);
+                    struck = true;
+                }
+                struck
+            }
+            Body::Partitions(it) => {
+                let all = it.topics.iter_mut().flat_map(|topic| &mut topic.partitions);
+                let mut struck = false;
+                for partition in all.filter(|partition| self.strikes(partition.partition_index)) {
+                    partition.error_code = code;
+                    struck = true;
+                }
+                struck
+            }
+            Body::FindCoordinator(it) => {
+                if answer.head.version < 4 {
+                    (it.error_code, it.node_id, it.host, it.port) =
+                        (code, (-1).into(), "".into(), -1);
+                }
+                for it in &mut it.coordinators {
+                    (it.error_code, it.node_id, it.host, it.port) =
+                        (code, (-1).into(), "".into(), -1);
+                }
+                true
+            }
+            Body::InitProducerId(it) => {
+                (it.error_code, it.producer_id, it.producer_epoch) = (code, (-1).into(), -1);
+                true
+            }
+            Body::EndTxn(it) => {
+                (it.error_code, it.producer_id, it.producer_epoch) = (code, (-1).into(), -1);
+                true
+            }
+            Body::AddOffsetsToTxn(it) => {
+                it.error_code = code;
+                true
+            }
+            _ => return None,
+        };
+        answer.frame = None;
+        Some(struck)
+    }
+
+    fn blank_produce(&self, asked: &Asked) -> Body {
+        let topics = asked.topics.iter().map(|topic| {
+            let struck = indexes(topic).filter(|index| self.strikes(*index));
+            let partitions = struck.map(|it| PartitionProduceResponse::default().with_index(it));
+            TopicProduceResponse::default()
+                .with_name(name(topic))
+                .with_topic_id(topic.id)
+                .with_partition_responses(partitions.collect())
+        });
+        let topics = topics.filter(|topic| !topic.partition_responses.is_empty());
+        Body::Produce(ProduceResponse::default().with_responses(topics.collect()))
+    }
+
+    /// A broker adds all partitions to a transaction or none, which is what `all_or_none` is for.
+    fn blank_partitions(&self, asked: &Asked, all_or_none: bool) -> Body {
+        let topics = asked.topics.iter().map(|topic| {
+            let answered = indexes(topic).filter(|index| all_or_none || self.strikes(*index));
+            let partitions = answered.map(|index| {
+                OffsetCommitResponsePartition::default()
+                    .with_partition_index(index)
+                    .with_error_code(ResponseError::OperationNotAttempted.code())
+            });
+            OffsetCommitResponseTopic::default()
+                .with_name(name(topic))
+                .with_topic_id(topic.id)
+                .with_partitions(partitions.collect())
+        });
+        let topics = topics.filter(|topic| !topic.partitions.is_empty());
+        Body::Partitions(OffsetCommitResponse::default().with_topics(topics.collect()))
+    }
+}
+
+fn blank_find_coordinator(asked: &Asked) -> Body {
+    let listed = asked.coordinator_keys.iter().filter(|_| asked.head.version >= 4);
+    let coordinators = listed.map(|key| Coordinator::default().with_key(key.clone().into()));
+    Body::FindCoordinator(
+        FindCoordinatorResponse::default().with_coordinators(coordinators.collect()),
+    )
+}
+
+fn indexes(topic: &Topic) -> impl Iterator<Item = i32> {
+    topic.partitions.iter().map(|(index, _)| *index)
+}
+
+/// A reply names a topic as its request did: by name or by id, never both.
+fn name(topic: &Topic) -> TopicName {
+    if topic.id.is_nil() { TopicName(topic.name.clone().into()) } else { TopicName::default() }
+}
+
+impl Answer {
+    /// Adds the partitions that were kept from the broker to its reply for the others.
+    pub fn merge(&mut self, refused: Answer) {
+        macro_rules! merge {
+            ($into:expr, $from:expr, $partitions:ident) => {
+                for topic in $from {
+                    let key = (&topic.name, topic.topic_id);
+                    match $into.iter_mut().find(|it| (&it.name, it.topic_id) == key) {
+                        Some(same) => same.$partitions.extend(topic.$partitions),
+                        None => $into.push(topic),
+                    }
+                }
+            };
+        }
+        match (&mut self.body, refused.body) {
+            (Body::Produce(into), Body::Produce(from)) => {
+                merge!(into.responses, from.responses, partition_responses)
+            }
+            (Body::Partitions(into), Body::Partitions(from)) => {
+                merge!(into.topics, from.topics, partitions)
+            }
+            _ => unreachable!("both answer the same request, and it has partitions"),
+        }
+        self.frame = None;
+    }
+}

@@ -1,0 +1,250 @@
+//! Reads a reply, and rewrites the addresses in it.
+
+use bytes::{Bytes, BytesMut};
+use kafka_protocol::messages::{
+    AddOffsetsToTxnResponse, ApiKey, BrokerId, DescribeClusterResponse, EndTxnResponse,
+    FetchResponse, FindCoordinatorResponse, InitProducerIdResponse, MetadataResponse,
+    OffsetCommitResponse, ProduceResponse, ShareAcknowledgeResponse, ShareFetchResponse,
+};
+use kafka_protocol::protocol::{Decodable, StrBytes};
+
+use super::fields::Fields;
+use super::{Cap, Garbage, Head, seal, versions};
+use crate::history::{Origin, Producer, Reply, RequestId};
+
+/// The `endpoint_type` of a DescribeCluster that lists brokers, not controllers.
+const BROKER_ENDPOINTS: i8 = 1;
+
+/// A reply on its way to the sink.
+pub(in crate::proxy) struct Answer {
+    pub(super) head: Head,
+    pub(super) body: Body,
+    /// The frame as it came, for as long as it matches `body`.
+    pub(super) frame: Option<Bytes>,
+}
+
+pub(super) enum Body {
+    Produce(ProduceResponse),
+    Fetch(FetchResponse),
+    Metadata(MetadataResponse),
+    FindCoordinator(FindCoordinatorResponse),
+    DescribeCluster(DescribeClusterResponse),
+    ShareFetch(ShareFetchResponse),
+    /// With the bytes that version 2 adds to version 1.
+    ShareAcknowledge(ShareAcknowledgeResponse, Bytes),
+    InitProducerId(InitProducerIdResponse),
+    AddOffsetsToTxn(AddOffsetsToTxnResponse),
+    EndTxn(EndTxnResponse),
+    /// A code for each partition. Both offset commits and AddPartitionsToTxn share this layout.
+    Partitions(OffsetCommitResponse),
+    /// Passed as bytes. It holds the error code, where the proxy knows its place.
+    Opaque(i16),
+}
+
+/// The version in which `kafka-protocol` has the same layout for a [`Body`].
+fn layout(head: Head) -> i16 {
+    use ApiKey::{AddPartitionsToTxn, OffsetCommit, ShareAcknowledge, ShareFetch, TxnOffsetCommit};
+    match (head.key, head.version) {
+        (Some(AddPartitionsToTxn | TxnOffsetCommit), ..=2) => 3,
+        (Some(AddPartitionsToTxn | TxnOffsetCommit), 3..=5) => 8,
+        (Some(TxnOffsetCommit), _) => 10,
+        (Some(OffsetCommit), ..=1) => 2,
+        (Some(ShareFetch | ShareAcknowledge), _) => 1,
+        (_, version) => version,
+    }
+}
+
+/// Where the field that ShareAcknowledge 2 adds begins, in a body that begins at `start`.
+fn share_acknowledge_addition(frame: &[u8], start: usize) -> Result<usize, Garbage> {
+    let mut fields = Fields::new(frame, start, true);
+    let _throttle_and_error = (fields.i32()?, fields.i16()?);
+    fields.skip_string()?;
+    Ok(fields.at)
+}
+
+fn decode<T: Decodable>(mut body: Bytes, head: Head) -> Result<T, Garbage> {
+    T::decode(&mut body, layout(head)).map_err(Garbage::malformed)
+}
+
+impl Body {
+    fn read(head: Head, frame: &Bytes, mut fields: Fields<'_>) -> Result<Self, Garbage> {
+        use ApiKey as Key;
+        let Some(key) = head.key else { return Ok(Self::Opaque(0)) };
+        let body = frame.slice(fields.at..);
+        Ok(match (key, head.version) {
+            (Key::Produce, 3..) => Self::Produce(decode(body, head)?),
+            (Key::Fetch, 4..) => Self::Fetch(decode(body, head)?),
+            (Key::Metadata, _) => Self::Metadata(decode(body, head)?),
+            (Key::FindCoordinator, _) => Self::FindCoordinator(decode(body, head)?),
+            (Key::DescribeCluster, _) => Self::DescribeCluster(decode(body, head)?),
+            (Key::ShareFetch, 1..) => Self::ShareFetch(decode(body, head)?),
+            (Key::ShareAcknowledge, 1) => Self::ShareAcknowledge(decode(body, head)?, Bytes::new()),
+            (Key::ShareAcknowledge, 2) => {
+                let start = fields.at;
+                fields.at = share_acknowledge_addition(frame, start)?;
+                let before = &frame[start..fields.at];
+                let added = frame.slice_ref(fields.take(4)?);
+                let older = [before, &frame[fields.at..]].concat();
+                Self::ShareAcknowledge(decode(older.into(), head)?, added)
+            }
+            (Key::InitProducerId, _) => Self::InitProducerId(decode(body, head)?),
+            (Key::AddOffsetsToTxn, _) => Self::AddOffsetsToTxn(decode(body, head)?),
+            (Key::EndTxn, _) => Self::EndTxn(decode(body, head)?),
+            (Key::AddPartitionsToTxn | Key::TxnOffsetCommit | Key::OffsetCommit, _) => {
+                Self::Partitions(decode(body, head)?)
+            }
+            (Key::JoinGroup, 2..)
+            | (Key::Heartbeat | Key::LeaveGroup | Key::SyncGroup, 1..)
+            | (Key::ConsumerGroupHeartbeat, _) => {
+                let _throttle = fields.i32()?;
+                Self::Opaque(fields.i16()?)
+            }
+            (Key::JoinGroup | Key::Heartbeat | Key::LeaveGroup | Key::SyncGroup, _)
+            | (Key::ApiVersions | Key::SaslHandshake | Key::SaslAuthenticate, _) => {
+                Self::Opaque(fields.i16()?)
+            }
+            _ => Self::Opaque(0),
+        })
+    }
+
+    fn first_error(&self) -> i16 {
+        fn first(top: i16, others: impl Iterator<Item = i16>) -> i16 {
+            std::iter::once(top).chain(others).find(|code| *code != 0).unwrap_or(0)
+        }
+        match self {
+            Self::Produce(it) => {
+                let partitions = it.responses.iter().flat_map(|topic| &topic.partition_responses);
+                first(0, partitions.map(|partition| partition.error_code))
+            }
+            Self::Fetch(it) => {
+                let partitions = it.responses.iter().flat_map(|topic| &topic.partitions);
+                first(it.error_code, partitions.map(|partition| partition.error_code))
+            }
+            Self::Partitions(it) => {
+                let partitions = it.topics.iter().flat_map(|topic| &topic.partitions);
+                first(0, partitions.map(|partition| partition.error_code))
+            }
+            Self::Metadata(it) => first(
+                it.error_code,
+                it.topics.iter().map(|topic| {
+                    first(topic.error_code, topic.partitions.iter().map(|each| each.error_code))
+                }),
+            ),
+            Self::FindCoordinator(it) => {
+                first(it.error_code, it.coordinators.iter().map(|each| each.error_code))
+            }
+            Self::DescribeCluster(it) => it.error_code,
+            Self::ShareFetch(it) => it.error_code,
+            Self::ShareAcknowledge(it, _) => it.error_code,
+            Self::InitProducerId(it) => it.error_code,
+            Self::AddOffsetsToTxn(it) => it.error_code,
+            Self::EndTxn(it) => it.error_code,
+            Self::Opaque(code) => *code,
+        }
+    }
+
+    /// Every broker address: its node, host and port.
+    fn addresses(&mut self) -> Vec<(BrokerId, &mut StrBytes, &mut i32)> {
+        macro_rules! all {
+            ($list:expr, $node:ident) => {
+                $list.iter_mut().map(|it| (it.$node, &mut it.host, &mut it.port)).collect()
+            };
+        }
+        match self {
+            Self::Metadata(it) => all!(it.brokers, node_id),
+            Self::Produce(it) => all!(it.node_endpoints, node_id),
+            Self::Fetch(it) => all!(it.node_endpoints, node_id),
+            Self::ShareFetch(it) => all!(it.node_endpoints, node_id),
+            Self::ShareAcknowledge(it, _) => all!(it.node_endpoints, node_id),
+            Self::DescribeCluster(it) if it.endpoint_type == BROKER_ENDPOINTS => {
+                all!(it.brokers, broker_id)
+            }
+            Self::FindCoordinator(it) => {
+                let mut found: Vec<_> = all!(it.coordinators, node_id);
+                found.push((it.node_id, &mut it.host, &mut it.port));
+                found
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Answer {
+    pub fn read(head: Head, frame: Bytes) -> Result<Self, Garbage> {
+        let mut fields = Fields::new(&frame, 4, head.has_reply_tags());
+        if fields.i32()? != head.correlation {
+            return Err(Garbage::malformed("it does not answer the request that is next"));
+        }
+        fields.skip_tags()?;
+        Ok(Self { head, body: Body::read(head, &frame, fields)?, frame: Some(frame) })
+    }
+
+    /// What the history keeps of it.
+    pub fn summary(&self, request: RequestId, origin: Origin) -> Reply {
+        let error = self.body.first_error();
+        let producer = match &self.body {
+            Body::InitProducerId(it) => Some((it.producer_id, it.producer_epoch)),
+            Body::EndTxn(it) => Some((it.producer_id, it.producer_epoch)),
+            _ => None,
+        };
+        let producer = producer.map(|(id, epoch)| Producer { id: id.0, epoch });
+        Reply { request, origin, error, producer: producer.filter(|it| it.id >= 0 && error == 0) }
+    }
+
+    pub fn metadata(&mut self) -> Option<&mut MetadataResponse> {
+        let Body::Metadata(metadata) = &mut self.body else { return None };
+        self.frame = None;
+        Some(metadata)
+    }
+
+    /// Replaces each broker's host and port by what `stand_in` makes of its node, host and port.
+    pub fn rewrite_addresses<E>(
+        &mut self,
+        mut stand_in: impl FnMut(i32, &str, i32) -> Result<(String, u16), E>,
+    ) -> Result<(), E> {
+        // A reply with an error names no node, or no host.
+        for (node, host, port) in self.body.addresses() {
+            if node.0 >= 0 && !host.is_empty() {
+                let (new_host, new_port) = stand_in(node.0, host, *port)?;
+                (*host, *port) = (new_host.into(), new_port.into());
+                self.frame = None;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps an ApiVersions reply from offering what the proxy could not follow.
+    pub fn cap_versions(&mut self) -> Result<Vec<Cap>, Garbage> {
+        match (self.head.key, &mut self.frame) {
+            (Some(ApiKey::ApiVersions), Some(frame)) => versions::cap(frame, self.head.version),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    pub fn into_frame(self) -> Result<Bytes, Garbage> {
+        if let Some(frame) = self.frame {
+            return Ok(frame);
+        }
+        let (head, version) = (self.head, layout(self.head));
+        let frame = match &self.body {
+            Body::Produce(it) => head.reply(it, version)?,
+            Body::Fetch(it) => head.reply(it, version)?,
+            Body::Metadata(it) => head.reply(it, version)?,
+            Body::FindCoordinator(it) => head.reply(it, version)?,
+            Body::DescribeCluster(it) => head.reply(it, version)?,
+            Body::ShareFetch(it) => head.reply(it, version)?,
+            Body::InitProducerId(it) => head.reply(it, version)?,
+            Body::AddOffsetsToTxn(it) => head.reply(it, version)?,
+            Body::EndTxn(it) => head.reply(it, version)?,
+            Body::Partitions(it) => head.reply(it, version)?,
+            Body::ShareAcknowledge(it, added) => {
+                const LENGTH_AND_HEADER: usize = 9;
+                let older = head.reply(it, version)?;
+                let at = share_acknowledge_addition(&older, LENGTH_AND_HEADER)?;
+                BytesMut::from(&[&older[..at], added, &older[at..]].concat()[..])
+            }
+            Body::Opaque(_) => unreachable!("nothing changes a reply that was not read"),
+        };
+        Ok(seal(frame))
+    }
+}

@@ -1,0 +1,88 @@
+//! One end of a connection, read and written in whole frames. A frame includes its length.
+
+use std::io;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use tokio::io::{AsyncReadExt, AsyncWrite};
+
+use super::message::Garbage;
+use crate::client::Stream;
+use crate::history::RequestId;
+
+/// How far a read goes past the frame in hand. What it takes of the next one may be moved once.
+const READ_AHEAD: usize = 16 * 1024;
+
+/// Judges a frame by as much of its start as has arrived, and gives its size once that is known.
+pub(super) type Measure = fn(&[u8]) -> Result<Option<usize>, Garbage>;
+
+/// Why no more frames come.
+pub(super) enum End {
+    Closed,
+    Failed(io::Error),
+    Garbage(Garbage),
+}
+
+pub(super) struct Peer {
+    pub stream: Stream,
+    inbox: BytesMut,
+    /// What is left to write of a frame, and the request that it belongs to.
+    outbox: Option<(RequestId, Bytes)>,
+}
+
+impl Peer {
+    pub fn new(stream: Stream) -> Self {
+        Self { stream, inbox: BytesMut::new(), outbox: None }
+    }
+
+    pub fn poll_frame(
+        &mut self,
+        cx: &mut Context<'_>,
+        measure: Measure,
+    ) -> Poll<Result<Bytes, End>> {
+        loop {
+            let missing = match measure(&self.inbox).map_err(End::Garbage)? {
+                Some(size) if size <= self.inbox.len() => {
+                    return Poll::Ready(Ok(self.inbox.split_to(size).freeze()));
+                }
+                Some(size) => size - self.inbox.len(),
+                None => 0,
+            };
+            // This takes the last frame's memory back, if that frame has gone on.
+            self.inbox.reserve(missing + READ_AHEAD);
+            let mut room = (&mut self.inbox).limit(missing + READ_AHEAD);
+            let read = ready!(pin!(self.stream.read_buf(&mut room)).poll(cx));
+            if read.map_err(End::Failed)? == 0 {
+                return Poll::Ready(Err(End::Closed));
+            }
+        }
+    }
+
+    pub fn is_sending(&self) -> bool {
+        self.outbox.is_some()
+    }
+
+    pub fn send(&mut self, request: RequestId, frame: Bytes) {
+        debug_assert!(!self.is_sending());
+        self.outbox = Some((request, frame));
+    }
+
+    /// Gives up on the frame being sent. Part of it may be out, so nothing may follow it.
+    pub fn unsend(&mut self) -> Option<RequestId> {
+        self.outbox.take().map(|(request, _)| request)
+    }
+
+    /// Writes on; ready when a frame is out.
+    pub fn poll_sent(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some((_, rest)) = &mut self.outbox else { return Poll::Pending };
+        while !rest.is_empty() {
+            match ready!(Pin::new(&mut self.stream).poll_write(cx, rest))? {
+                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                written => rest.advance(written),
+            }
+        }
+        self.outbox = None;
+        Poll::Ready(Ok(()))
+    }
+}
