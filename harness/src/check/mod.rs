@@ -1,1 +1,162 @@
+//! The checks, and the verdict that follows from them.
+//!
+//! [`judge`] sees a [`History`] and nothing else: no socket, no clock. Each
+//! [`Kind`] of violation has a file of its name with one `check` function.
 
+mod corrupted;
+mod duplicate;
+mod expectation;
+mod hanging;
+mod lost;
+mod reordered;
+mod runaway;
+mod stuck;
+mod torn;
+mod unexpected;
+mod zombie;
+
+mod blame;
+mod case;
+mod damage;
+mod evidence;
+mod id_set;
+mod late_request;
+mod pass;
+mod proof;
+mod traffic;
+mod violation;
+mod words;
+
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::history::{History, Proof, What};
+use case::Case;
+pub use violation::{Cause, Kind, Place, Violation};
+
+const CHECKS: [fn(&Case) -> Vec<Violation>; 11] = [
+    duplicate::check,
+    lost::check,
+    unexpected::check,
+    torn::check,
+    reordered::check,
+    corrupted::check,
+    zombie::check,
+    hanging::check,
+    stuck::check,
+    runaway::check,
+    expectation::check,
+];
+
+/// How many reasons, and how many remarks, a judgement lists.
+const MOST_NOTES: usize = 20;
+
+/// What a run proves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Every fault fired, and the log holds what it should.
+    Pass,
+    /// The sink broke a guarantee.
+    Fail,
+    /// The run proves nothing.
+    Inconclusive,
+    /// The scenario cannot apply to this sink or broker.
+    Skipped,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Inconclusive => "inconclusive",
+            Self::Skipped => "skipped",
+        })
+    }
+}
+
+/// A verdict and its grounds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// Empty unless the run failed, or is inconclusive because the protocol is at fault.
+    pub violations: Vec<Violation>,
+    /// Why the run is inconclusive or was skipped.
+    pub reasons: Vec<String>,
+    /// What is worth knowing and does not change the verdict.
+    pub remarks: Vec<String>,
+}
+
+/// Runs every check over a history and gives the verdict.
+pub fn judge(history: &History) -> Judgement {
+    let (mut skips, mut voids, mut doubts, mut remarks) = (vec![], vec![], vec![], vec![]);
+    for event in &history.events {
+        match &event.what {
+            What::Skipped { reason } => skips.push(words::clause(reason)),
+            What::Void { reason } => voids.push(words::clause(reason)),
+            What::Doubt { reason } => doubts.push(words::clause(reason)),
+            What::VersionCapped { api, offered, broker } => remarks.push(format!(
+                "the proxy offered {api} up to version {offered}, where the broker offers {broker}"
+            )),
+            _ => {}
+        }
+    }
+    if !skips.is_empty() {
+        return Judgement::new(Verdict::Skipped, vec![], skips, vec![]);
+    }
+    if let Some(damage) = damage::find(history) {
+        voids.push(format!("the history cannot be judged: {damage}"));
+        return Judgement::new(Verdict::Inconclusive, vec![], voids, remarks);
+    }
+
+    let case = Case::new(history);
+    let mut violations: Vec<_> = CHECKS.iter().flat_map(|check| check(&case)).collect();
+    if !voids.is_empty() {
+        voids.extend(doubts);
+        let dropped = violations.iter().map(|it| format!("not counted: {it}"));
+        remarks.extend(dropped);
+        return Judgement::new(Verdict::Inconclusive, vec![], voids, remarks);
+    }
+    if !violations.is_empty() {
+        let excuse = late_request::attribute(&case, &mut violations);
+        remarks.extend(doubts);
+        return match excuse.filter(|_| !history.setup.proves.contains(&Proof::LateRequest)) {
+            Some(why) => Judgement::new(Verdict::Inconclusive, violations, vec![why], remarks),
+            None => Judgement::new(Verdict::Fail, violations, vec![], remarks),
+        };
+    }
+
+    let mut reasons = doubts;
+    reasons.extend(pass::obstacles(&case));
+    let sink = &history.setup.sink;
+    let must_prove = sink.reference && sink.flaw.is_none();
+    if must_prove { &mut reasons } else { &mut remarks }.extend(proof::unmet(&case));
+    let verdict = if reasons.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
+    Judgement::new(verdict, vec![], reasons, remarks)
+}
+
+impl Judgement {
+    fn new(
+        verdict: Verdict,
+        violations: Vec<Violation>,
+        reasons: Vec<String>,
+        remarks: Vec<String>,
+    ) -> Self {
+        Self { verdict, violations, reasons: abridged(reasons), remarks: abridged(remarks) }
+    }
+}
+
+fn abridged(mut notes: Vec<String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    notes.retain(|note| seen.insert(note.clone()));
+    let more = notes.len().saturating_sub(MOST_NOTES);
+    if more > 0 {
+        notes.truncate(MOST_NOTES);
+        notes.push(format!("and {more} more"));
+    }
+    notes
+}

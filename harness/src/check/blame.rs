@@ -1,0 +1,86 @@
+//! Making a violation: its sentence, then the faults that came before it.
+
+use std::collections::HashMap;
+
+use super::case::Case;
+use super::{Kind, Violation, words};
+use crate::history::{Api, IdRange, What};
+
+/// How many faults a violation tells of.
+const MOST_FAULTS: usize = 2;
+/// How many events a violation points to, its faults aside.
+const MOST_EVENTS: usize = 32;
+
+impl Violation {
+    /// A violation that these events show. With none, it is one of the run as a whole.
+    pub(super) fn in_events(case: &Case, kind: Kind, clause: &str, events: Vec<usize>) -> Self {
+        let until = events.last().copied().unwrap_or(usize::MAX);
+        Self::blamed(case, kind, clause, events, until)
+    }
+
+    /// A violation that the log shows among these records.
+    pub(super) fn in_records(case: &Case, kind: Kind, clause: &str, ids: IdRange) -> Self {
+        let events = handling(case, ids);
+        // The log has no clock. What it shows had happened when the sink went on to other records.
+        let went_on = events.last().and_then(|last| {
+            case.events().skip(last + 1).find(|(_, what)| match what {
+                What::Request(request) => request.writes.iter().any(|write| write.ids.is_some()),
+                what => matches!(what, What::Fed { .. }),
+            })
+        });
+        Self::blamed(case, kind, clause, events, went_on.map_or(usize::MAX, |(index, _)| index))
+    }
+
+    fn blamed(case: &Case, kind: Kind, clause: &str, mut events: Vec<usize>, until: usize) -> Self {
+        events.truncate(MOST_EVENTS);
+        let mut message = format!("{clause}.");
+        let faults = faults_before(case, until);
+        for &(index, _, told) in &faults {
+            let (told, at) =
+                (words::capitalised(&words::clause(told)), case.history.events[index].at);
+            message += &format!(" {told} at {at}.");
+            events.push(index);
+        }
+        events.sort_unstable();
+        let fault = faults.last().map(|(_, fault, _)| *fault);
+        Self { kind, message, records: vec![], places: vec![], fault, events, cause: None }
+    }
+}
+
+/// The events in which the sink writes, commits, aborts or acknowledges some of these records.
+fn handling(case: &Case, ids: IdRange) -> Vec<usize> {
+    let overlaps = |other: IdRange| other.first <= ids.last && ids.first <= other.last;
+    let batch_of = |id| case.history.setup.expected.batch_of(id).map(|batch| batch.id);
+    let batches = batch_of(ids.first).zip(batch_of(ids.last));
+    let events = case.events().filter(|(_, what)| match what {
+        What::Acknowledged { ids, .. } => overlaps(*ids),
+        What::Request(request) if request.api == Api::EndTxn => request
+            .batches
+            .zip(batches)
+            .is_some_and(|(its, ours)| its.0 <= ours.1 && ours.0 <= its.1),
+        What::Request(request) => request.writes.iter().filter_map(|write| write.ids).any(overlaps),
+        _ => false,
+    });
+    events.map(|(index, _)| index).collect()
+}
+
+/// The last faults to begin before the event `until`: the `Fired` event, the fault and its clause.
+///
+/// A fault begins at its trigger, since some are known to have fired only when they are over.
+fn faults_before<'a>(case: &Case<'a>, until: usize) -> Vec<(usize, usize, &'a str)> {
+    let mut began: HashMap<usize, Option<(usize, usize, &str)>> = HashMap::new();
+    for (index, what) in case.events() {
+        match what {
+            What::Triggered { fault, .. } if index < until => {
+                began.entry(*fault).or_default();
+            }
+            What::Fired { fault, told } if index < until || began.get(fault) == Some(&None) => {
+                began.insert(*fault, Some((index, *fault, told)));
+            }
+            _ => {}
+        }
+    }
+    let mut faults: Vec<_> = began.into_values().flatten().collect();
+    faults.sort_unstable();
+    faults.split_off(faults.len().saturating_sub(MOST_FAULTS))
+}

@@ -1,0 +1,215 @@
+//! A history, with the facts that several checks need worked out once.
+
+use std::collections::HashSet;
+
+use super::id_set::IdSet;
+use super::traffic::Traffic;
+use super::words::{self, counted};
+use crate::history::{
+    Batch, BatchId, Expectation, Fate, History, IdRange, PartitionLog, Phase, RecordId, Span, What,
+};
+
+pub(super) struct Case<'a> {
+    pub history: &'a History,
+    pub traffic: Traffic<'a>,
+    /// The batches that were fed.
+    pub fed: HashSet<BatchId>,
+    /// The records that were fed, and not in a batch that the source aborts.
+    pub expected: IdSet,
+    /// The workload's records that a `read_committed` consumer gets.
+    pub visible: IdSet,
+    /// Those that it gets more than once.
+    pub repeated: IdSet,
+    /// The expected records that are neither visible nor excused.
+    pub missing: IdSet,
+    /// The missing records that cannot turn up: the whole log was read, and no transaction
+    /// that may yet commit holds them.
+    pub gone: IdSet,
+    /// Why the output was not read whole. Empty if it was.
+    pub unread: Vec<String>,
+}
+
+impl<'a> Case<'a> {
+    /// The history must be free of [damage](super::damage).
+    pub fn new(history: &'a History) -> Self {
+        let none = IdSet::new(end(history));
+        let fed = history.events.iter().filter_map(|event| match event.what {
+            What::Fed { batch, .. } => Some(batch),
+            _ => None,
+        });
+        let mut case = Self {
+            history,
+            traffic: Traffic::new(history),
+            fed: fed.collect(),
+            expected: none.clone(),
+            visible: none.clone(),
+            repeated: none.clone(),
+            missing: none.clone(),
+            gone: none,
+            unread: unread(history),
+        };
+        for batch in &history.setup.expected.batches {
+            if case.fed.contains(&batch.id) && !batch.aborted {
+                case.expected.insert_range(batch.ids);
+            }
+        }
+        for (_, span) in case.visible_spans() {
+            for (_, id) in case.copies(span) {
+                if !case.visible.insert(id) {
+                    case.repeated.insert(id);
+                }
+            }
+        }
+        case.missing = case.expected.clone().without(&case.visible).without(&case.excused());
+        if case.unread.is_empty() {
+            case.gone = case.missing.clone().without(&case.pending());
+        }
+        case
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = (usize, &'a What)> + use<'a> {
+        self.history.events.iter().map(|event| &event.what).enumerate()
+    }
+
+    pub fn batches(&self) -> &'a [Batch] {
+        &self.history.setup.expected.batches
+    }
+
+    /// The spans of the output topic, partition by partition.
+    pub fn spans(&self) -> impl Iterator<Item = (&'a PartitionLog, &'a Span)> + use<'a> {
+        self.history.output().flat_map(|log| log.spans.iter().map(move |span| (log, span)))
+    }
+
+    pub fn visible_spans(&self) -> impl Iterator<Item = (&'a PartitionLog, &'a Span)> + use<'a> {
+        self.spans().filter(|(_, span)| span.fate.is_visible())
+    }
+
+    /// The offset and id of each of the workload's records in a span.
+    pub fn copies(&self, span: &Span) -> impl Iterator<Item = (i64, RecordId)> + use<> {
+        copies_in(span, IdRange::new(0, self.end().saturating_sub(1)))
+    }
+
+    /// The id after the workload's last.
+    pub fn end(&self) -> u64 {
+        end(self.history)
+    }
+
+    pub fn no_ids(&self) -> IdSet {
+        IdSet::new(self.end())
+    }
+
+    /// The partition that the workload deals a record to.
+    pub fn source(&self, id: RecordId) -> usize {
+        (id.0 % u64::from(self.history.setup.expected.partitions)) as usize
+    }
+
+    /// Whether the run ended before the sink had had all its time.
+    pub fn cut_short(&self) -> bool {
+        let reached = |phase| self.events().any(|(_, what)| *what == What::Phase { phase });
+        let doubted = self.events().any(|(_, what)| matches!(what, What::Doubt { .. }));
+        !reached(Phase::Read) || (doubted && !reached(Phase::Settle))
+    }
+
+    /// The places in the scenario of the faults that never took effect.
+    pub fn unfired(&self) -> impl Iterator<Item = usize> + use<> {
+        let fired = self.events().filter_map(|(_, what)| match what {
+            What::Fired { fault, .. } => Some(*fault),
+            _ => None,
+        });
+        let fired: HashSet<_> = fired.collect();
+        (0..self.history.setup.faults.len()).filter(move |fault| !fired.contains(fault))
+    }
+
+    /// The first batch that the scenario wants the sink not to commit.
+    pub fn held_from(&self) -> Option<BatchId> {
+        let holds = self.history.setup.expect.iter().filter_map(|line| match line {
+            Expectation::HoldsAtBatch(batch) => Some(BatchId(*batch)),
+            _ => None,
+        });
+        holds.min()
+    }
+
+    /// The records that the sink need not commit.
+    fn excused(&self) -> IdSet {
+        let mut excused = self.no_ids();
+        let planted: HashSet<_> = self.history.setup.expected.planted.iter().collect();
+        for (_, what) in self.events() {
+            if let What::Refused { id, .. } = what
+                && planted.contains(id)
+            {
+                excused.insert(*id);
+            }
+        }
+        if let Some(held) = self.held_from() {
+            for batch in self.batches().iter().filter(|batch| batch.id >= held) {
+                excused.insert_range(batch.ids);
+            }
+        }
+        excused
+    }
+
+    /// The records in open transactions that may yet commit.
+    fn pending(&self) -> IdSet {
+        let hanging = self.events().filter_map(|(_, what)| match what {
+            What::Undecided { producer, .. } => Some(producer.id),
+            _ => None,
+        });
+        let hanging: HashSet<_> = hanging.collect();
+        let mut pending = self.no_ids();
+        for (_, span) in self.spans().filter(|(_, span)| span.fate == Fate::Open) {
+            if !span.producer.is_some_and(|producer| hanging.contains(&producer.id)) {
+                for (_, id) in self.copies(span) {
+                    pending.insert(id);
+                }
+            }
+        }
+        pending
+    }
+}
+
+/// The offset and id of each record of a span whose id lies in `range`. The others cost nothing.
+pub(super) fn copies_in(
+    span: &Span,
+    range: IdRange,
+) -> impl Iterator<Item = (i64, RecordId)> + use<> {
+    let (first, step) = span.ids.map_or((0, 1), |ids| (ids.first.0, ids.step.max(1)));
+    let from = range.first.0.saturating_sub(first).div_ceil(step);
+    let to = match range.last.0.checked_sub(first) {
+        Some(room) if span.ids.is_some() => (room / step).saturating_add(1).min(span.count),
+        _ => 0,
+    };
+    let first_offset = span.first_offset;
+    (from..to).map(move |n| (first_offset + n as i64, RecordId(first + n * step)))
+}
+
+fn end(history: &History) -> u64 {
+    history.setup.expected.batches.last().map_or(0, |batch| batch.ids.last.0 + 1)
+}
+
+fn unread(history: &History) -> Vec<String> {
+    if history.log.is_none() {
+        return vec!["the run ended before the log was read".into()];
+    }
+    let mut unread = Vec::new();
+    let partitions = history.setup.expected.partitions;
+    let wanted = |log: &&PartitionLog| u32::try_from(log.partition).is_ok_and(|it| it < partitions);
+    let absent = u64::from(partitions) - history.output().filter(wanted).count() as u64;
+    if absent > 0 {
+        let topic = words::short(&history.setup.topics.output);
+        unread.push(format!("the log lacks {} of {topic}", counted(absent, "partition")));
+    }
+    for PartitionLog { partition, start, read_to, high_watermark, .. } in history.output() {
+        if *start != 0 {
+            unread.push(format!(
+                "partition {partition} starts at offset {start}: records were deleted before \
+                 they were read, so look for a retention limit on the cluster"
+            ));
+        }
+        if read_to < high_watermark {
+            unread.push(format!(
+                "partition {partition} was read only to offset {read_to} of {high_watermark}"
+            ));
+        }
+    }
+    unread
+}

@@ -1,0 +1,145 @@
+//! Records and offsets gathered into ranges, within bounds that no history can pass.
+
+use std::fmt;
+
+use super::case::{Case, copies_in};
+use super::id_set::IdSet;
+use super::words::{counted, list};
+use super::{Kind, Place, Violation};
+use crate::history::{Batch, IdRange, PartitionLog, RecordId, Span};
+
+/// How many violations one check lists.
+const MOST_VIOLATIONS: usize = 10;
+/// How many ranges of ids, and how many places, a violation carries.
+const MOST_RANGES: usize = 32;
+/// How many ranges, and how many partitions, a sentence names.
+const MOST_TOLD: usize = 3;
+
+/// Some records, printed as the subject of a sentence: `records 200–299 (batch 3)`.
+#[derive(Default)]
+pub(super) struct Records {
+    pub count: u64,
+    pub ranges: Vec<IdRange>,
+    pub batch: Option<Batch>,
+}
+
+impl Records {
+    /// Those of `ids` that lie in `range`.
+    pub fn among(ids: &IdSet, range: IdRange) -> Self {
+        Self::first_of(ids.iter_in(range), ids.count_in(range))
+    }
+
+    /// `count` records in all, of which `ids` are the first.
+    pub fn first_of(ids: impl Iterator<Item = RecordId>, count: u64) -> Self {
+        let mut ranges: Vec<IdRange> = Vec::new();
+        for id in ids {
+            match ranges.last_mut() {
+                Some(range) if range.last.0.checked_add(1) == Some(id.0) => range.last = id,
+                _ => ranges.push(IdRange { first: id, last: id }),
+            }
+            if ranges.len() > MOST_RANGES {
+                ranges.pop();
+                break;
+            }
+        }
+        Self { count, ranges, batch: None }
+    }
+
+    /// The word that agrees with these records in number.
+    pub fn agree<'w>(&self, one: &'w str, several: &'w str) -> &'w str {
+        if self.count == 1 { one } else { several }
+    }
+}
+
+impl fmt::Display for Records {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let told = self.ranges.iter().take(MOST_TOLD);
+        let more = self.count - told.clone().map(IdRange::count).sum::<u64>();
+        write!(f, "{} {}", self.agree("record", "records"), list(told, more))?;
+        self.batch.map_or(Ok(()), |batch| write!(f, " (batch {})", batch.id))
+    }
+}
+
+/// Where some copies are, printed as `partition 1, offsets 34–66 and 69–101`.
+#[derive(Default)]
+pub(super) struct Places {
+    pub copies: u64,
+    pub kept: Vec<Place>,
+}
+
+impl Places {
+    /// The copies, in the spans that `pick` accepts, of those of `ids` that lie in `range`.
+    pub fn of(case: &Case, ids: &IdSet, range: IdRange, pick: impl Fn(&Span) -> bool) -> Self {
+        let mut places = Self::default();
+        for (log, span) in case.spans().filter(|(_, span)| pick(span)) {
+            for (offset, _) in copies_in(span, range).filter(|(_, id)| ids.contains(*id)) {
+                places.add(log, offset, offset);
+            }
+        }
+        places
+    }
+
+    /// Offsets must come partition by partition, and rising.
+    pub fn add(&mut self, log: &PartitionLog, first_offset: i64, last_offset: i64) {
+        self.copies += last_offset.abs_diff(first_offset) + 1;
+        let partition = log.partition;
+        if let Some(last) = self.kept.last_mut()
+            && (last.partition, last.last_offset + 1) == (partition, first_offset)
+        {
+            last.last_offset = last_offset;
+        } else if self.kept.len() < MOST_RANGES {
+            let topic = log.topic.clone();
+            self.kept.push(Place { topic, partition, first_offset, last_offset });
+        }
+    }
+}
+
+impl fmt::Display for Places {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = |place: &Place| place.last_offset.abs_diff(place.first_offset) + 1;
+        let (mut parts, mut more) = (Vec::new(), self.copies);
+        for places in self.kept.chunk_by(|a, b| a.partition == b.partition).take(MOST_TOLD) {
+            let told = places.iter().take(MOST_TOLD);
+            let count: u64 = told.clone().map(width).sum();
+            let offsets = told.map(|place| match width(place) {
+                1 => place.first_offset.to_string(),
+                _ => format!("{}–{}", place.first_offset, place.last_offset),
+            });
+            let noun = if count == 1 { "offset" } else { "offsets" };
+            parts.push(format!("partition {}, {noun} {}", places[0].partition, list(offsets, 0)));
+            more -= count;
+        }
+        parts.extend((more > 0).then(|| format!("and {}", counted(more, "more offset"))));
+        f.write_str(&parts.join("; "))
+    }
+}
+
+/// A violation for each of the first few items. The last says how many `noun`s are left out.
+pub(super) fn first_few<T>(
+    mut items: impl Iterator<Item = T>,
+    noun: &str,
+    tell: impl FnMut(T) -> Violation,
+) -> Vec<Violation> {
+    let mut violations: Vec<_> = items.by_ref().take(MOST_VIOLATIONS).map(tell).collect();
+    if let (Some(last), more @ 1..) = (violations.last_mut(), items.count() as u64) {
+        let more = counted(more, &format!("more {noun}"));
+        last.message += &format!(" Not listed: {more} like this.");
+    }
+    violations
+}
+
+/// A violation for each batch that has some of `ids`. `tell` gives its clause and its places.
+pub(super) fn by_batch(
+    case: &Case,
+    kind: Kind,
+    ids: &IdSet,
+    tell: impl Fn(&Records, &Batch) -> (String, Places),
+) -> Vec<Violation> {
+    let batches = case.batches().iter().filter(|batch| ids.count_in(batch.ids) > 0);
+    first_few(batches, "batch", |batch| {
+        let records = Records { batch: Some(*batch), ..Records::among(ids, batch.ids) };
+        let (clause, places) = tell(&records, batch);
+        let violation = Violation::in_records(case, kind, &clause, batch.ids);
+        Violation { records: records.ranges, places: places.kept, ..violation }
+    })
+}

@@ -1,0 +1,240 @@
+//! One of the scenario's own `expect` lines does not hold.
+//!
+//! ```text
+//! expect       no_restart
+//! instance 1   starts, exits, starts
+//! ```
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use bytesize::ByteSize;
+
+use super::case::Case;
+use super::evidence::{Records, first_few};
+use super::words::{counted, short, times};
+use super::{Kind, Violation};
+use crate::history::{BatchId, Bounds, ExitCause, Expectation, IdRange, InstanceId, What};
+
+/// What became of one line.
+enum Outcome {
+    Holds,
+    /// The sink did what it must not do, in these events.
+    Broken(String, Vec<usize>),
+    /// The sink did not do what it must. That counts only if the whole scenario was played.
+    Lacking(String),
+    /// The run has nothing to compare the line with.
+    Unmeasured(String),
+}
+
+pub(super) fn check(case: &Case) -> Vec<Violation> {
+    let played_out = !case.cut_short() && case.unfired().next().is_none();
+    let broken = outcomes(case).filter_map(|outcome| match outcome {
+        Outcome::Broken(clause, events) => Some((clause, events)),
+        Outcome::Lacking(clause) if played_out => Some((clause, vec![])),
+        _ => None,
+    });
+    first_few(broken, "line", |(clause, events)| {
+        Violation::in_events(case, Kind::Expectation, &clause, events)
+    })
+}
+
+/// In a run without violations, the lines that were not shown to hold.
+pub(super) fn unsettled(case: &Case) -> impl Iterator<Item = String> {
+    outcomes(case).filter_map(|outcome| match outcome {
+        Outcome::Lacking(clause) => Some(format!("{clause}, but it was not played to its end")),
+        Outcome::Unmeasured(clause) => Some(clause),
+        _ => None,
+    })
+}
+
+fn outcomes(case: &Case) -> impl Iterator<Item = Outcome> {
+    case.history.setup.expect.iter().map(|line| match line {
+        Expectation::NoRestart => no_restart(case),
+        Expectation::UnhealthyThenHealthy => unhealthy_then_healthy(case),
+        Expectation::Error { contains, fatal, count } => {
+            errors(case, contains.as_deref(), *fatal, count)
+        }
+        Expectation::Refusals(bounds) => {
+            let events = matching(case, |what| matches!(what, What::Refused { .. }));
+            let did = format!("reported {}", counted(events.len() as u64, "refusal"));
+            bounded(&did, events.len() as f64, bounds, events)
+        }
+        Expectation::Acknowledgements(bounds) => {
+            let events =
+                matching(case, |it| matches!(it, What::Acknowledged { skipped: false, .. }));
+            let did = format!("sent {}", counted(events.len() as u64, "acknowledgement"));
+            bounded(&did, events.len() as f64, bounds, events)
+        }
+        Expectation::Metric { name, peak } => metric(case, name, peak),
+        Expectation::MemoryBelow(limit) => memory_below(case, *limit),
+        Expectation::StopsWithin(limit) => stops_within(case, *limit),
+        Expectation::HoldsAtBatch(batch) => holds_at(case, BatchId(*batch)),
+    })
+}
+
+fn matching(case: &Case, is_it: impl Fn(&What) -> bool) -> Vec<usize> {
+    case.events().filter(|(_, what)| is_it(what)).map(|(index, _)| index).collect()
+}
+
+fn bounded(did: &str, value: f64, bounds: &Bounds, events: Vec<usize>) -> Outcome {
+    let clause = format!("the sink {did}, and the scenario expects {bounds}");
+    if bounds.allows(value) {
+        Outcome::Holds
+    } else if [bounds.exactly, bounds.at_most].into_iter().flatten().any(|most| value > most) {
+        Outcome::Broken(clause, events)
+    } else {
+        Outcome::Lacking(clause)
+    }
+}
+
+/// Each time that an instance was started again: the event, and the instance.
+pub(super) fn restarts(case: &Case) -> Vec<(usize, InstanceId)> {
+    let mut started = HashSet::new();
+    let restarts = case.events().filter_map(|(index, what)| match what {
+        What::Started { instance, .. } if !started.insert(instance) => Some((index, *instance)),
+        _ => None,
+    });
+    restarts.collect()
+}
+
+fn no_restart(case: &Case) -> Outcome {
+    let restarts = restarts(case);
+    let Some(&(index, instance)) = restarts.first() else { return Outcome::Holds };
+    let clause = format!(
+        "the sink was restarted {}, and the scenario expects no restart: instance {instance} \
+         started again at {}",
+        times(restarts.len() as u64),
+        case.history.events[index].at,
+    );
+    Outcome::Broken(clause, restarts.into_iter().map(|(index, _)| index).collect())
+}
+
+fn unhealthy_then_healthy(case: &Case) -> Outcome {
+    let reports = |wanted: bool| {
+        matching(case, |what| matches!(what, What::Health { healthy, .. } if *healthy == wanted))
+    };
+    let did = match (reports(false).pop(), reports(true).pop()) {
+        (None, _) => "never reported being unhealthy".into(),
+        (Some(ill), Some(well)) if ill < well => return Outcome::Holds,
+        (Some(ill), _) => {
+            format!("reported being unhealthy at {} and stayed so", case.history.events[ill].at)
+        }
+    };
+    Outcome::Lacking(format!("the sink {did}, and the scenario expects unhealthy, then healthy"))
+}
+
+fn errors(case: &Case, contains: Option<&str>, wanted: Option<bool>, count: &Bounds) -> Outcome {
+    let events = matching(case, |what| {
+        matches!(what, What::Error { fatal, message, .. }
+            if wanted.is_none_or(|wanted| wanted == *fatal)
+                && contains.is_none_or(|text| message.contains(text)))
+    });
+    let noun = match wanted {
+        Some(true) => "fatal error",
+        Some(false) => "non-fatal error",
+        None => "error",
+    };
+    let mut did = format!("reported {}", counted(events.len() as u64, noun));
+    did.extend(contains.map(|text| format!(" containing \"{}\"", short(text))));
+    bounded(&did, events.len() as f64, count, events)
+}
+
+fn metric(case: &Case, name: &str, bounds: &Bounds) -> Outcome {
+    let values = case.events().filter_map(|(index, what)| match what {
+        What::Metrics { values, .. } => Some((index, *values.get(name)?)),
+        _ => None,
+    });
+    let name = short(name);
+    match values.max_by(|a, b| a.1.total_cmp(&b.1)) {
+        Some((index, peak)) => {
+            bounded(&format!("reported a peak of {peak} for `{name}`"), peak, bounds, vec![index])
+        }
+        None => Outcome::Unmeasured(format!(
+            "the scenario expects the metric `{name}`, and the sink never reported it"
+        )),
+    }
+}
+
+fn memory_below(case: &Case, limit: ByteSize) -> Outcome {
+    let peaks = case.events().filter_map(|(index, what)| match what {
+        What::Exited { instance, peak_memory, .. } => Some(((*peak_memory)?, index, instance)),
+        _ => None,
+    });
+    match peaks.max() {
+        Some((peak, index, instance)) if peak > limit.0 => {
+            let peak = ByteSize(peak);
+            let clause = format!(
+                "instance {instance} used {peak} of memory, and the scenario expects at most {limit}"
+            );
+            Outcome::Broken(clause, vec![index])
+        }
+        Some(_) => Outcome::Holds,
+        None => Outcome::Unmeasured(
+            "the scenario limits the sink's memory, and it could not be measured".into(),
+        ),
+    }
+}
+
+fn stops_within(case: &Case, limit: Duration) -> Outcome {
+    let events = &case.history.events;
+    let took = |asked: usize, end: usize| events[end].at.since(events[asked].at);
+    let too_slow = |instance: InstanceId, asked: usize, end: usize| {
+        let clause = format!(
+            "instance {instance} was asked to stop at {} and ran on for {:.3} s, and the scenario \
+             expects a stop within {}",
+            events[asked].at,
+            took(asked, end).as_secs_f64(),
+            humantime::format_duration(limit),
+        );
+        Outcome::Broken(clause, vec![asked, end])
+    };
+    let (mut stopping, mut ends) = (HashMap::new(), Vec::new());
+    for (index, what) in case.events() {
+        match what {
+            What::StopAsked { instance } => {
+                stopping.entry(*instance).or_insert(index);
+            }
+            What::Exited { instance, cause, .. } => match stopping.remove(instance) {
+                Some(asked) if took(asked, index) > limit => {
+                    return too_slow(*instance, asked, index);
+                }
+                Some(_) => ends.push(*cause),
+                None => {}
+            },
+            _ => {}
+        }
+    }
+    match stopping.into_iter().min_by_key(|(_, asked)| *asked) {
+        Some((instance, asked)) if took(asked, events.len() - 1) > limit => {
+            too_slow(instance, asked, events.len() - 1)
+        }
+        None if !ends.is_empty() && !ends.contains(&ExitCause::Killed) => Outcome::Holds,
+        _ => Outcome::Unmeasured(
+            "the scenario limits the time that a stop takes, and a stop was not seen to its end"
+                .into(),
+        ),
+    }
+}
+
+fn holds_at(case: &Case, held: BatchId) -> Outcome {
+    let batch = case.batches().iter().find(|it| it.id == held && case.fed.contains(&held));
+    let Some(batch) = batch else {
+        return Outcome::Unmeasured(format!(
+            "the scenario expects the sink to hold at batch {held}, which was never fed"
+        ));
+    };
+    let committed = Records::among(&case.visible, IdRange::new(batch.ids.first.0, u64::MAX));
+    let acknowledges =
+        |what: &What| matches!(what, What::Acknowledged { ids, .. } if ids.last >= batch.ids.first);
+    let did = if committed.count > 0 {
+        format!("committed {committed}")
+    } else if !matching(case, acknowledges).is_empty() {
+        "acknowledged records that it did not commit".into()
+    } else if matching(case, |what| matches!(what, What::Error { fatal: true, .. })).is_empty() {
+        "reported no fatal error".into()
+    } else {
+        return Outcome::Holds;
+    };
+    Outcome::Lacking(format!("the sink {did}, and the scenario expects it to hold at batch {held}"))
+}

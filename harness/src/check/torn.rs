@@ -1,0 +1,176 @@
+//! A batch is committed in part, in several transactions, or in none.
+//!
+//! ```text
+//! fed   0 1, as one batch
+//! log   0 commit 1 commit
+//! ```
+//!
+//! Where the sink makes its own bundles, each one that it acknowledged stands for a batch.
+//!
+//! Markers do not say which transaction they end, so "several" rests on records that have one
+//! committed copy: whichever transaction holds that copy, no other can hold the whole batch.
+//! A batch that is committed twice, whole, has no such record, and is a duplicate only.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::case::Case;
+use super::evidence::{Places, Records, first_few};
+use super::id_set::disjoint;
+use super::{Kind, Violation};
+use crate::history::{Fate, IdRange, Producer, RecordId, What};
+
+/// How a batch or bundle is torn.
+#[derive(Clone, Copy)]
+enum Tear {
+    InPart,
+    NoTransaction,
+    Several,
+}
+
+pub(super) fn check(case: &Case) -> Vec<Violation> {
+    if !case.history.setup.sink.claims.atomic {
+        return Vec::new();
+    }
+    let units = Units::new(case);
+    let mut torn = in_the_log(case, &units);
+    for unit in on_the_wire(case, &units) {
+        torn.entry(unit).or_insert(Tear::Several);
+    }
+    for (unit, ids) in units.ids.iter().enumerate() {
+        if case.gone.count_in(*ids) > 0 && case.visible.count_in(*ids) > 0 {
+            torn.insert(unit, Tear::InPart);
+        }
+    }
+    let noun = if units.bundles { "bundle" } else { "batch" };
+    first_few(torn.into_iter(), noun, |(unit, tear)| tell(case, &units, units.ids[unit], tear))
+}
+
+/// The sets of records that must each be committed together.
+struct Units {
+    ids: Vec<IdRange>,
+    bundles: bool,
+}
+
+impl Units {
+    fn new(case: &Case) -> Self {
+        let bundles = case.history.setup.expected.bundles;
+        let ids = if bundles {
+            let acknowledged = case.events().filter_map(|(_, what)| match what {
+                What::Acknowledged { ids, skipped: false, .. } => Some(*ids),
+                _ => None,
+            });
+            disjoint(acknowledged.collect())
+        } else {
+            let expected = case.batches().iter().filter(|it| case.expected.contains(it.ids.first));
+            expected.map(|batch| batch.ids).collect()
+        };
+        Self { ids, bundles }
+    }
+
+    fn of(&self, id: RecordId) -> Option<usize> {
+        let unit = self.ids.partition_point(|ids| ids.last < id);
+        self.ids.get(unit)?.contains(id).then_some(unit)
+    }
+}
+
+/// What the log has shown of one unit so far.
+#[derive(Clone, Default)]
+struct Seen {
+    /// Who wrote its records that have one copy.
+    producer: Option<Producer>,
+    /// The partition being read, and the marker of the unit's first records there.
+    first: Option<(i32, i64)>,
+    /// Whether that partition has records of it under another marker.
+    other_marker: bool,
+    /// Whether that partition has a record of it that has one copy.
+    single: bool,
+}
+
+impl Seen {
+    /// Notes a committed copy, and says whether the unit is now known to be in several transactions.
+    fn splits(&mut self, partition: i32, marker: i64, producer: Producer, single: bool) -> bool {
+        match self.first {
+            Some((same, first)) if same == partition => self.other_marker |= marker != first,
+            _ => {
+                *self = Self {
+                    first: Some((partition, marker)),
+                    producer: self.producer,
+                    ..Self::default()
+                }
+            }
+        }
+        self.single |= single;
+        let other_producer = single && *self.producer.get_or_insert(producer) != producer;
+        other_producer || (self.single && self.other_marker)
+    }
+}
+
+fn in_the_log(case: &Case, units: &Units) -> BTreeMap<usize, Tear> {
+    let mut torn = BTreeMap::new();
+    let mut seen = vec![Seen::default(); units.ids.len()];
+    for (log, span) in case.visible_spans() {
+        // A span's next record nearly always tells what the last one did.
+        let mut last: Option<(usize, bool)> = None;
+        for (_, id) in case.copies(span) {
+            let single = !case.repeated.contains(id);
+            if last.is_some_and(|(unit, was)| was == single && id <= units.ids[unit].last) {
+                continue;
+            }
+            let Some(unit) = units.of(id) else { continue };
+            last = Some((unit, single));
+            if span.fate == Fate::Plain {
+                torn.insert(unit, Tear::NoTransaction);
+            } else if let Some((marker, producer)) = span.marker.zip(span.producer)
+                // A replay may cut its bundles elsewhere, so their other copies say nothing.
+                && (single || !units.bundles)
+                && seen[unit].splits(log.partition, marker, producer, single)
+            {
+                torn.entry(unit).or_insert(Tear::Several);
+            }
+        }
+    }
+    torn
+}
+
+/// The units whose partitions were committed apart, which only the traffic can show.
+fn on_the_wire(case: &Case, units: &Units) -> Vec<usize> {
+    // Of a write's records only the lowest and the highest are known. One that seems to be in
+    // two commits, though the log has one copy, is left out.
+    let mut commit_of: HashMap<RecordId, Option<usize>> = HashMap::new();
+    for commit in case.traffic.commits() {
+        let writes = commit.writes.iter().filter(|it| it.topic == case.history.setup.topics.output);
+        for id in writes.filter_map(|write| write.ids).flat_map(|ids| [ids.first, ids.last]) {
+            if case.visible.contains(id) && !case.repeated.contains(id) {
+                commit_of.entry(id).or_insert(Some(commit.sent)).take_if(|it| *it != commit.sent);
+            }
+        }
+    }
+    let mut first_commit = HashMap::new();
+    let known = commit_of.into_iter().filter_map(|(id, commit)| units.of(id).zip(commit));
+    let apart =
+        known.filter(|(unit, commit)| first_commit.entry(*unit).or_insert(*commit) != commit);
+    apart.map(|(unit, _)| unit).collect()
+}
+
+fn tell(case: &Case, units: &Units, ids: IdRange, tear: Tear) -> Violation {
+    let noun = if ids.first == ids.last { "record" } else { "records" };
+    let unit = match case.history.setup.expected.batch_of(ids.first) {
+        Some(batch) if !units.bundles => format!("batch {} ({noun} {ids})", batch.id),
+        _ => format!("the bundle of {noun} {ids}"),
+    };
+    let how = match tear {
+        Tear::InPart => {
+            let gone = Records::among(&case.gone, ids);
+            format!("committed in part, without {gone}. The rest is at")
+        }
+        Tear::NoTransaction => "written outside any transaction:".into(),
+        Tear::Several => "committed in several transactions:".into(),
+    };
+    let places = Places::of(case, &case.visible, ids, |span| match tear {
+        Tear::NoTransaction => span.fate == Fate::Plain,
+        _ => span.fate.is_visible(),
+    });
+    let violation =
+        Violation::in_records(case, Kind::Torn, &format!("{unit} is {how} {places}"), ids);
+    Violation { records: vec![ids], places: places.kept, ..violation }
+}
