@@ -1,1 +1,48 @@
+//! Reads a topic's log as it is, aborted records and markers included, and works out the fate of
+//! each record.
+//!
+//! `ledger` decides and sees only bytes. `reader` keeps it fed, and `catch_up` makes sure of the
+//! end. `second_opinion` holds the result against an ordinary consumer's.
 
+mod catch_up;
+mod fetch;
+mod ledger;
+mod reader;
+mod second_opinion;
+mod spans;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use reader::Reader;
+pub(crate) use second_opinion::second_opinion;
+
+use crate::client::{ClientError, Place};
+use crate::history::Producer;
+use crate::wire::WireError;
+
+/// A transaction that has records on a partition, and no marker there yet.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct OpenTransaction {
+    pub topic: String,
+    pub partition: i32,
+    /// Of its first record.
+    pub offset: i64,
+    pub producer: Producer,
+}
+
+/// Why the log cannot be vouched for.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LogError {
+    #[error(transparent)]
+    Client(#[from] ClientError),
+    #[error("{place} cannot be read at offset {offset}: {cause}")]
+    Unreadable { place: Place, offset: i64, cause: WireError },
+    #[error(
+        "records may be missing from {place} at offset {offset}; \
+         make sure that nothing compacts, truncates or deletes from the topic"
+    )]
+    Gap { place: Place, offset: i64 },
+    #[cfg(feature = "rdkafka")]
+    #[error("an ordinary consumer could not read `{topic}`: {cause}")]
+    Consumer { topic: String, cause: String },
+}

@@ -1,0 +1,132 @@
+//! Reads on to an end that can be vouched for.
+
+use std::time::Duration;
+
+use super::fetch::fetch;
+use super::ledger::LONGEST_GAP;
+use super::{LogError, Reader};
+use crate::client::{ClientError, Patience};
+use crate::history::Span;
+
+/// How often a partition, asked for alone, must bring nothing before its last offsets count as
+/// empty. Beside others it proves nothing: a broker short of room serves only the first.
+const EMPTY_FETCHES: usize = 3;
+
+impl Reader {
+    /// Reads on until it is at high watermarks that were asked for after this call began. Gives
+    /// what became visible, as `poll` does. Fails after about 30 s without progress.
+    pub async fn catch_up(&mut self) -> Result<Vec<(String, Span)>, LogError> {
+        self.caught_up = false;
+        let mut patience = Patience::new();
+        loop {
+            let before = self.offsets_read();
+            match self.try_catch_up().await {
+                Ok(()) => break,
+                Err(LogError::Client(error)) => {
+                    if self.offsets_read() != before {
+                        patience = Patience::new();
+                    }
+                    patience.bear(error).await?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        self.rule_out_compaction().await?;
+        self.caught_up = true;
+        Ok(self.take_newly_visible())
+    }
+
+    fn offsets_read(&self) -> Vec<i64> {
+        self.partitions.iter().map(|partition| partition.ledger.next_offset()).collect()
+    }
+
+    async fn try_catch_up(&mut self) -> Result<(), LogError> {
+        let ends = self.ask_for_ends().await?;
+        loop {
+            let is_behind = |index: &usize| self.partitions[*index].ledger.read_to() < ends[*index];
+            let behind: Vec<_> = (0..ends.len()).filter(is_behind).collect();
+            let Some(&first) = behind.first() else { break };
+            if !self.fetch_round(&behind).await? {
+                self.pass_empty_end(first, ends[first]).await?;
+            }
+        }
+        // What was written since the ends were told is not this call's to read.
+        for (partition, end) in self.partitions.iter_mut().zip(ends) {
+            partition.high_watermark = end;
+        }
+        Ok(())
+    }
+
+    async fn ask_for_ends(&mut self) -> Result<Vec<i64>, ClientError> {
+        let places: Vec<_> = self.partitions.iter().map(|it| it.ledger.place.clone()).collect();
+        let told = self.client.try_high_watermarks(&places).await?;
+        let ends = self.partitions.iter_mut().zip(told).map(|(partition, (leader, end))| {
+            partition.leader = Some(leader);
+            let seen = partition.high_watermark.max(partition.ledger.read_to());
+            if end < seen {
+                let place = &partition.ledger.place;
+                let shrunk = format!("{place} ends at offset {end}, but once reached {seen}");
+                return Err(ClientError::NotYet(shrunk));
+            }
+            partition.high_watermark = end;
+            Ok(end)
+        });
+        ends.collect()
+    }
+
+    /// Fetches these partitions once, without waiting. Gives whether anything new arrived.
+    async fn fetch_round(&mut self, indexes: &[usize]) -> Result<bool, LogError> {
+        let mut arrived = false;
+        for (address, wanted) in self.plan(indexes) {
+            let outcomes = fetch(&self.client, &address, &wanted, Duration::ZERO).await?;
+            for (wanted, outcome) in wanted.iter().zip(outcomes) {
+                arrived |= self.partitions[wanted.index].absorb(outcome?)?;
+            }
+        }
+        Ok(arrived)
+    }
+
+    /// For a partition that is short of its `end`, yet brought nothing. On Redpanda a transaction
+    /// that has joined it and not yet written leaves it so.
+    async fn pass_empty_end(&mut self, index: usize, end: i64) -> Result<(), LogError> {
+        let ledger = &self.partitions[index].ledger;
+        let (place, next) = (ledger.place.clone(), ledger.next_offset());
+        let withheld = || {
+            ClientError::NotYet(format!("{place} ends at offset {end}, but has nothing at {next}"))
+        };
+        let patience = Patience::new();
+        for (address, wanted) in self.plan(&[index]) {
+            for _ in 0..EMPTY_FETCHES {
+                patience.bear(withheld()).await?;
+                for outcome in fetch(&self.client, &address, &wanted, Duration::ZERO).await? {
+                    let fetched = outcome?;
+                    let says_empty = fetched.records.is_empty() && fetched.high_watermark >= end;
+                    if self.partitions[index].absorb(fetched)? {
+                        return Ok(());
+                    }
+                    if !says_empty || end - next > LONGEST_GAP {
+                        return Err(withheld().into());
+                    }
+                }
+            }
+            self.partitions[index].ledger.pass_empty_offsets(end);
+        }
+        Ok(())
+    }
+
+    /// An offset without a record is harmless unless the broker may have removed one.
+    async fn rule_out_compaction(&mut self) -> Result<(), LogError> {
+        for index in 0..self.partitions.len() {
+            let ledger = &self.partitions[index].ledger;
+            let topic = &ledger.place.topic;
+            let Some(gap) = ledger.first_gap().filter(|_| !self.uncompacted.contains(topic)) else {
+                continue;
+            };
+            if self.client.is_compacted(topic).await? {
+                return Err(ledger.gap_at(gap));
+            }
+            self.uncompacted.push(topic.clone());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,85 @@
+//! One uncommitted fetch from one node.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::FetchRequest;
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::fetch_response::PartitionData;
+
+use super::LogError;
+use crate::client::{Client, ClientError, Place, accepted, by_topic};
+
+/// Enough that round trips cost nothing, and little enough to parse without holding up a thread.
+/// The broker sends a larger batch all the same.
+const FETCH_BYTES: i32 = 4 << 20;
+
+/// A partition to fetch.
+#[derive(Clone)]
+pub(super) struct Wanted {
+    /// Its place among the reader's partitions.
+    pub index: usize,
+    pub place: Place,
+    pub leader_epoch: i32,
+    pub offset: i64,
+}
+
+/// What the broker said of one partition.
+pub(super) struct Fetched {
+    pub records: Bytes,
+    /// May be out of date.
+    pub high_watermark: i64,
+}
+
+/// One attempt. Gives an outcome for each wanted partition, in order.
+pub(super) async fn fetch(
+    client: &Client,
+    address: &str,
+    wanted: &[Wanted],
+    wait: Duration,
+) -> Result<Vec<Result<Fetched, LogError>>, ClientError> {
+    let reply = client.call(address, &request(wanted, wait)).await?;
+    accepted(reply.error_code, None, || "fetch".into())?;
+    let mut answers = HashMap::new();
+    for topic in reply.responses {
+        for data in topic.partitions {
+            answers.insert(Place::new(&topic.topic, data.partition_index), data);
+        }
+    }
+    Ok(wanted.iter().map(|wanted| outcome(wanted, answers.remove(&wanted.place))).collect())
+}
+
+fn request(wanted: &[Wanted], wait: Duration) -> FetchRequest {
+    let partitions = wanted.iter().map(|wanted| {
+        let partition = FetchPartition::default()
+            .with_partition(wanted.place.partition)
+            .with_current_leader_epoch(wanted.leader_epoch)
+            .with_fetch_offset(wanted.offset)
+            .with_partition_max_bytes(FETCH_BYTES);
+        (&wanted.place, partition)
+    });
+    let topics = by_topic(partitions).map(|(name, partitions)| {
+        FetchTopic::default().with_topic(name).with_partitions(partitions)
+    });
+    FetchRequest::default()
+        .with_max_wait_ms(wait.as_millis() as i32)
+        .with_min_bytes(1)
+        .with_max_bytes(FETCH_BYTES)
+        .with_topics(topics.collect())
+}
+
+fn outcome(wanted: &Wanted, data: Option<PartitionData>) -> Result<Fetched, LogError> {
+    let Wanted { place, offset, .. } = wanted;
+    // A broker that throttles its client answers with no partitions.
+    let data = data.ok_or_else(|| ClientError::NotYet(format!("a fetch left out {place}")))?;
+    if data.error_code == ResponseError::OffsetOutOfRange.code() {
+        return Err(LogError::Gap { place: place.clone(), offset: *offset });
+    }
+    accepted(data.error_code, None, || format!("read {place}"))?;
+    if data.log_start_offset > *offset {
+        return Err(LogError::Gap { place: place.clone(), offset: *offset });
+    }
+    Ok(Fetched { records: data.records.unwrap_or_default(), high_watermark: data.high_watermark })
+}

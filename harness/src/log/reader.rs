@@ -1,0 +1,225 @@
+//! Follows the log while a run writes to it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+
+use super::fetch::{Fetched, Wanted, fetch};
+use super::ledger::Ledger;
+use super::{LogError, OpenTransaction};
+use crate::client::{Client, ClientError, Leader, Patience, Place};
+use crate::history::{Log, Span};
+use crate::wire::Identify;
+
+/// A long poll outlives the call that started it, so this bounds no caller's wait.
+const LONG_POLL: Duration = Duration::from_millis(500);
+/// Keeps a broker that answers at once, with nothing, from being asked in a tight loop.
+const SHORTEST_EMPTY_POLL: Duration = Duration::from_millis(5);
+
+/// Reads every partition of some topics from its start.
+pub(crate) struct Reader {
+    pub(super) client: Client,
+    pub(super) partitions: Vec<Partition>,
+    /// Whether the last `catch_up` reached the end.
+    pub(super) caught_up: bool,
+    /// Topics whose gaps are known not to come from compaction.
+    pub(super) uncompacted: Vec<String>,
+    /// They carry on between calls to `poll`, which is what makes it safe to cancel.
+    errands: JoinSet<Errand>,
+    /// Since the last fetch that worked for every partition.
+    trouble: Option<Patience>,
+}
+
+pub(super) struct Partition {
+    pub ledger: Ledger,
+    pub leader: Option<Leader>,
+    /// The highest that the broker has told.
+    pub high_watermark: i64,
+    on_errand: bool,
+}
+
+enum Errand {
+    Located(Vec<usize>, Result<Vec<Result<Leader, ClientError>>, ClientError>),
+    Polled(Vec<usize>, Result<Vec<Result<Fetched, LogError>>, ClientError>),
+}
+
+impl Partition {
+    /// Gives whether anything new was in it.
+    pub fn absorb(&mut self, fetched: Fetched) -> Result<bool, LogError> {
+        let before = self.ledger.next_offset();
+        self.high_watermark = self.high_watermark.max(fetched.high_watermark);
+        self.ledger.absorb(fetched.records)?;
+        Ok(self.ledger.next_offset() > before)
+    }
+}
+
+impl Reader {
+    /// The topics need not exist before the first `catch_up`.
+    pub fn new(client: Client, topics: &[(String, u32)], identify: Arc<dyn Identify>) -> Self {
+        let places = topics.iter().flat_map(|(topic, count)| Place::all_of(topic, *count));
+        let partitions = places.map(|place| Partition {
+            ledger: Ledger::new(place, identify.clone()),
+            leader: None,
+            high_watermark: 0,
+            on_errand: false,
+        });
+        Self {
+            client,
+            partitions: partitions.collect(),
+            caught_up: false,
+            uncompacted: Vec::new(),
+            errands: JoinSet::new(),
+            trouble: None,
+        }
+    }
+
+    /// Returns as soon as anything arrives, else after `wait`. Gives the spans that became visible
+    /// since the last call, each with its topic. An open transaction hides nothing behind it.
+    ///
+    /// Safe to cancel. A broker that is away, or a topic that is missing, is no error here.
+    pub async fn poll(&mut self, wait: Duration) -> Result<Vec<(String, Span)>, LogError> {
+        let deadline = Instant::now() + wait;
+        loop {
+            let visible = self.take_newly_visible();
+            if !visible.is_empty() {
+                return Ok(visible);
+            }
+            self.send_errands();
+            let Ok(first) = timeout_at(deadline, self.errands.join_next()).await else {
+                return Ok(visible);
+            };
+            let (mut next, mut arrived) = (first, false);
+            while let Some(errand) = next {
+                arrived |= self.receive(errand.map_err(stopped)?)?;
+                next = self.errands.try_join_next();
+            }
+            if arrived || self.partitions.is_empty() {
+                return Ok(self.take_newly_visible());
+            }
+        }
+    }
+
+    /// The transactions that are undecided in what was read so far.
+    pub fn open(&self) -> Vec<OpenTransaction> {
+        self.partitions.iter().flat_map(|partition| partition.ledger.open()).collect()
+    }
+
+    /// Unless the last `catch_up` succeeded, no partition shows as read to its end.
+    pub fn into_log(self) -> Log {
+        let partitions = self.partitions.into_iter().map(|partition| {
+            let at_least = partition.ledger.read_to().saturating_add((!self.caught_up).into());
+            partition.ledger.into_log(partition.high_watermark.max(at_least))
+        });
+        Log { partitions: partitions.collect() }
+    }
+
+    pub(super) fn take_newly_visible(&mut self) -> Vec<(String, Span)> {
+        let mut visible = Vec::new();
+        for Partition { ledger, .. } in &mut self.partitions {
+            let spans = ledger.take_newly_visible();
+            visible.extend(spans.into_iter().map(|span| (ledger.place.topic.clone(), span)));
+        }
+        visible
+    }
+
+    /// The fetches for those of these partitions that have a leader, by that node's address.
+    pub(super) fn plan(&self, indexes: &[usize]) -> BTreeMap<String, Vec<Wanted>> {
+        let mut plan = BTreeMap::<String, Vec<Wanted>>::new();
+        for &index in indexes {
+            let Partition { ledger, leader: Some(leader), .. } = &self.partitions[index] else {
+                continue;
+            };
+            plan.entry(leader.node.address.clone()).or_default().push(Wanted {
+                index,
+                place: ledger.place.clone(),
+                leader_epoch: leader.epoch,
+                offset: ledger.next_offset(),
+            });
+        }
+        plan
+    }
+
+    /// Sees that each partition is being fetched, or its leader looked for.
+    fn send_errands(&mut self) {
+        let idle = (0..self.partitions.len()).filter(|&index| !self.partitions[index].on_errand);
+        let (led, leaderless): (Vec<_>, Vec<_>) =
+            idle.partition(|&index| self.partitions[index].leader.is_some());
+        self.partitions.iter_mut().for_each(|partition| partition.on_errand = true);
+
+        for (address, wanted) in self.plan(&led) {
+            self.errands.spawn(long_poll(self.client.clone(), address, wanted));
+        }
+        if !leaderless.is_empty() {
+            let places =
+                leaderless.iter().map(|&index| self.partitions[index].ledger.place.clone());
+            let (client, places) = (self.client.clone(), places.collect::<Vec<_>>());
+            let pause = self.trouble.as_ref().map(Patience::pause);
+            self.errands.spawn(async move {
+                if let Some(pause) = pause {
+                    sleep(pause).await;
+                }
+                Errand::Located(leaderless, client.try_leaders(&places).await)
+            });
+        }
+    }
+
+    /// Gives whether anything new arrived.
+    fn receive(&mut self, errand: Errand) -> Result<bool, LogError> {
+        let (Errand::Located(indexes, _) | Errand::Polled(indexes, _)) = &errand;
+        for &index in indexes {
+            self.partitions[index].on_errand = false;
+        }
+        let mut arrived = false;
+        match errand {
+            Errand::Located(indexes, Ok(leaders)) => {
+                for (index, leader) in indexes.into_iter().zip(leaders) {
+                    match leader {
+                        Ok(leader) => self.partitions[index].leader = Some(leader),
+                        Err(error) => self.lose_leaders(&[index], error.into())?,
+                    }
+                }
+            }
+            Errand::Polled(indexes, Ok(outcomes)) => {
+                for (index, outcome) in indexes.into_iter().zip(outcomes) {
+                    match outcome {
+                        Ok(fetched) => arrived |= self.partitions[index].absorb(fetched)?,
+                        Err(error) => self.lose_leaders(&[index], error)?,
+                    }
+                }
+                if self.partitions.iter().all(|partition| partition.leader.is_some()) {
+                    self.trouble = None;
+                }
+            }
+            Errand::Located(indexes, Err(error)) | Errand::Polled(indexes, Err(error)) => {
+                self.lose_leaders(&indexes, error.into())?;
+            }
+        }
+        Ok(arrived)
+    }
+
+    /// Has their leaders looked for again, if the error may pass.
+    fn lose_leaders(&mut self, indexes: &[usize], error: LogError) -> Result<(), LogError> {
+        if !matches!(&error, LogError::Client(error) if error.is_retriable()) {
+            return Err(error);
+        }
+        indexes.iter().for_each(|&index| self.partitions[index].leader = None);
+        self.trouble.get_or_insert_with(Patience::new);
+        Ok(())
+    }
+}
+
+async fn long_poll(client: Client, address: String, wanted: Vec<Wanted>) -> Errand {
+    let started = Instant::now();
+    let outcomes = fetch(&client, &address, &wanted, LONG_POLL).await;
+    if outcomes.iter().flatten().flatten().all(|fetched| fetched.records.is_empty()) {
+        sleep_until(started + SHORTEST_EMPTY_POLL).await;
+    }
+    Errand::Polled(wanted.iter().map(|wanted| wanted.index).collect(), outcomes)
+}
+
+fn stopped(cause: tokio::task::JoinError) -> ClientError {
+    ClientError::Impossible(format!("a fetch was stopped: {cause}"))
+}

@@ -1,0 +1,22 @@
+//! Holds the fates that the reader worked out against what an ordinary consumer gets.
+//!
+//! The two share no code and go by different evidence: the reader by the markers, the consumer by
+//! the broker's list of aborted transactions.
+
+#[cfg(feature = "rdkafka")]
+mod comparison;
+#[cfg(feature = "rdkafka")]
+mod consumer;
+
+#[cfg(feature = "rdkafka")]
+pub(crate) use consumer::second_opinion;
+
+/// Without rdkafka there is nobody to ask.
+#[cfg(not(feature = "rdkafka"))]
+pub(crate) async fn second_opinion(
+    _bootstrap: &str,
+    _log: &crate::history::Log,
+    _topic: &str,
+) -> Result<Option<String>, super::LogError> {
+    Ok(None)
+}
