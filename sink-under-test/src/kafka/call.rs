@@ -1,0 +1,73 @@
+//! Waiting for librdkafka without being stuck in it.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use rdkafka::error::RDKafkaErrorCode;
+
+use crate::parts::Context;
+use crate::recovery::{Class, Failure};
+
+/// How often a wait looks for a shutdown.
+const SLICE: Duration = Duration::from_millis(25);
+/// How long a call may go on after a shutdown: enough to end a transaction on a healthy cluster.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// Polls until there is an answer, the call timeout has passed or the sink shuts down.
+/// `poll` may block for as long as it is told.
+pub(super) fn wait<T>(
+    context: &Context,
+    mut poll: impl FnMut(Duration) -> Option<Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let (started, timeout) = (Instant::now(), context.config.timeouts.call);
+    loop {
+        if let Some(answer) = poll(timeout.saturating_sub(started.elapsed()).min(SLICE)) {
+            return answer;
+        }
+        let waited = started.elapsed();
+        if waited >= timeout || (waited >= GRACE && context.shutdown.is_requested()) {
+            return Err(Failure::timed_out());
+        }
+    }
+}
+
+/// A blocking call on a thread of its own, which goes on when the wait for it times out.
+///
+/// librdkafka's commit and abort can time out and be resumed, but they pair each internal step
+/// with whichever result comes next. On a starved machine a short timeout leaves results behind
+/// that a later call takes for its own. So the call keeps running, and a retry waits for it again.
+pub(super) struct Call<T>(Option<Receiver<Result<T, Failure>>>);
+
+impl<T: Send + 'static> Call<T> {
+    pub fn idle() -> Self {
+        Self(None)
+    }
+
+    /// Waits for the call that is under way. If there is none, starts `work`.
+    pub fn join_or_start(
+        &mut self,
+        context: &Context,
+        work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let answer = self.0.take().unwrap_or_else(|| {
+            let (sender, answer) = crossbeam_channel::bounded(1);
+            thread::spawn(move || sender.send(work()));
+            answer
+        });
+        let mut running = true;
+        let result = wait(context, |slice| {
+            let result = match answer.recv_timeout(slice) {
+                Ok(result) => result,
+                Err(RecvTimeoutError::Timeout) => return None,
+                Err(RecvTimeoutError::Disconnected) => {
+                    Err(Failure::new(Class::Fatal, RDKafkaErrorCode::Fail))
+                }
+            };
+            running = false;
+            Some(result)
+        });
+        self.0 = running.then_some(answer);
+        result
+    }
+}

@@ -1,0 +1,10 @@
+//! The seams that reach Kafka, on librdkafka.
+
+mod call;
+mod native;
+mod producer;
+mod progress_log;
+pub(crate) mod properties;
+
+pub(crate) use producer::KafkaProducer;
+pub(crate) use progress_log::KafkaProgressLog;
