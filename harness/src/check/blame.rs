@@ -84,3 +84,75 @@ fn faults_before<'a>(case: &Case<'a>, until: usize) -> Vec<(usize, usize, &'a st
     faults.sort_unstable();
     faults.split_off(faults.len().saturating_sub(MOST_FAULTS))
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+    use crate::history::BatchId;
+
+    /// Batch 1 is committed, and record 0 once more after `faults`.
+    fn duplicate_after(faults: fn(Run) -> Run) -> Run {
+        faults(Run::unfed().feed([1]).commit(0..4)).commit([0])
+    }
+
+    #[rstest]
+    #[case::none(duplicate_after(|run| run), "", None)]
+    #[case::one(duplicate_after(|run| run.fault("a")), " A at 0.012 s.", Some(0))]
+    #[case::two(
+        duplicate_after(|run| run.fault("a").fault("b")), " A at 0.012 s. B at 0.014 s.", Some(1)
+    )]
+    #[case::the_last_two(
+        duplicate_after(|run| run.fault("a").fault("b").fault("c")),
+        " B at 0.014 s. C at 0.016 s.",
+        Some(2)
+    )]
+    #[case::its_last_firing(
+        duplicate_after(|run| run.fault("a").fire(0, "b")).feed([2]).fire(0, "c"),
+        " B at 0.013 s.",
+        Some(0)
+    )]
+    #[case::at_the_last_commit(
+        duplicate_after(|run| run).fault("a").feed([2]), " A at 0.016 s.", Some(0)
+    )]
+    #[case::fired_once_over(
+        duplicate_after(|run| run.trigger(0)).feed([2]).fire(0, "a"), " A at 0.017 s.", Some(0)
+    )]
+    #[case::only_triggered(duplicate_after(|run| run.trigger(0)), "", None)]
+    #[case::in_the_next_batch(duplicate_after(|run| run).feed([2]).fault("a"), "", None)]
+    #[case::after_other_writes(duplicate_after(|run| run).write([4]).fault("a"), "", None)]
+    fn a_violation_tells_the_faults_that_came_before_it(
+        #[case] run: Run,
+        #[case] told: &str,
+        #[case] fault: Option<usize>,
+    ) {
+        let found = run.found(Kind::Duplicate).remove(0);
+        let sentence = "record 0 (batch 1) is committed twice: partition 0, offsets 0 and 3.";
+        assert_eq!((found.message, found.fault), (format!("{sentence}{told}"), fault));
+    }
+
+    #[test]
+    fn records_that_were_never_written_are_told_with_any_fault() {
+        let found = Run::pipeline().commit(4..12).fault("a").found(Kind::Lost);
+        assert_eq!(found[0].fault, Some(0));
+    }
+
+    #[test]
+    fn a_fault_after_the_event_is_not_told() {
+        let found = Run::driven().fault("a").stall().fault("b").found(Kind::Stuck);
+        assert_eq!((found[0].fault, &*found[0].events), (Some(0), &[4, 5][..]));
+    }
+
+    #[test]
+    fn a_violation_points_to_the_events_that_handled_its_batch() {
+        let end = |run: Run, batch| {
+            run.end(true).request(|it| it.batches = Some((BatchId(batch), BatchId(batch))))
+        };
+        let run = end(Run::driven().write([3]), 1).ack(0, 3);
+        let run = end(run.write([4, 4]), 2).ack(4, 7);
+        let found = end(run.write([8]), 3).found(Kind::Duplicate);
+        assert_eq!(found[0].events, [8, 10, 12, 14]);
+    }
+}

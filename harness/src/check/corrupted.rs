@@ -40,3 +40,53 @@ pub(super) fn check(case: &Case) -> Vec<Violation> {
         (clause, places)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+    use crate::history::Difference;
+
+    fn with(found: &str) -> impl FnOnce(&mut Span) {
+        let difference =
+            Difference { part: "value".into(), expected: "null".into(), found: found.into() };
+        |span| span.difference = Some(Box::new(difference))
+    }
+
+    #[rstest]
+    #[case::one(
+        Run::driven().commit([0]).span(0, with("empty")),
+        "record 0 (batch 1) differs from what was fed: partition 0, offset 0. The value of record \
+         0 should be null, and the log has empty."
+    )]
+    #[case::only_the_second_copy(
+        Run::driven().commit([0, 2]).commit([0, 2]).span(0, with("a\x1b[2J\n")),
+        "records 0 and 2 (batch 1) differ from what was fed: partition 0, offsets 3–4. The value \
+         of record 0 should be null, and the log has a\\u{1b}[2J ."
+    )]
+    fn a_visible_difference_is_found(#[case] run: Run, #[case] told: &str) {
+        assert_eq!(run.told(Kind::Corrupted), told);
+    }
+
+    #[rstest]
+    #[case::clean(Run::clean())]
+    #[case::aborted(Run::driven().abort([0]).span(0, with("x")))]
+    #[case::open(Run::driven().write([0]).span(0, with("x")))]
+    fn a_difference_that_no_consumer_gets_is_allowed(#[case] run: Run) {
+        assert_eq!(run.told(Kind::Corrupted), "");
+    }
+
+    #[test]
+    fn the_example_is_of_the_batch_where_it_has_one() {
+        let run = Run::driven().commit([2, 4, 6, 8, 5]).span(0, with("x")).span(1, with("y"));
+        let found = run.found(Kind::Corrupted);
+        let examples = found.iter().map(|it| it.message.split_once("value of ").unwrap().1);
+        let x = "record 2 should be null, and the log has x.";
+        assert_eq!(
+            examples.collect::<Vec<_>>(),
+            [x, "record 5 should be null, and the log has y.", x]
+        );
+    }
+}

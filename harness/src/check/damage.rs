@@ -73,3 +73,77 @@ fn rise(ids: Stride, count: u64) -> bool {
     let last = ids.step.checked_mul(count - 1).and_then(|rise| rise.checked_add(ids.first.0));
     last.is_some() && (ids.step > 0 || count == 1)
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+    use crate::history::{Expectation, IdRange, RecordId};
+
+    fn stride(first: u64, step: u64) -> Option<Stride> {
+        Some(Stride { first: RecordId(first), step })
+    }
+
+    const AT_6: &str = "its log is damaged at partition 0, offset 6";
+
+    #[rstest]
+    #[case::gap(
+        Run::clean().setup(|it| it.expected.batches[1].ids.first.0 = 5),
+        "the ids of batch 2 do not follow those before it"
+    )]
+    #[case::backwards(
+        Run::clean().setup(|it| it.expected.batches[2].ids.last.0 = 7),
+        "the ids of batch 3 do not follow those before it"
+    )]
+    #[case::same_batch(
+        Run::clean().setup(|it| it.expected.batches[1].id.0 = 1), "its batches are out of order"
+    )]
+    #[case::endless_batch(
+        Run::clean().setup(|it| it.expected.batches[2].ids = IdRange::new(8, u64::MAX)),
+        "its workload has more than 250000000 records"
+    )]
+    #[case::no_partitions(
+        Run::clean().setup(|it| it.expected.partitions = 0), "its workload has 0 partitions"
+    )]
+    #[case::endless_partitions(
+        Run::clean().setup(|it| it.expected.partitions = u32::MAX),
+        "its workload has 4294967295 partitions"
+    )]
+    #[case::endless_lines(
+        Run::clean().setup(|it| it.expect = vec![Expectation::NoRestart; 1001]),
+        "it has more than 1000 `expect` lines"
+    )]
+    #[case::partition_twice(
+        Run::clean().log(|log| log[1].partition = 0), "its log lists partition 0 twice"
+    )]
+    #[case::overlap(
+        Run::clean().span(0, |it| it.first_offset = 4),
+        "its log is damaged at partition 0, offset 4"
+    )]
+    #[case::empty_span(Run::clean().span(0, |it| it.count = 0), AT_6)]
+    #[case::offsets_overflow(
+        Run::clean().span(0, |it| (it.count, it.ids) = (u64::MAX, None)), AT_6
+    )]
+    #[case::ids_overflow(Run::clean().span(0, |it| it.ids = stride(u64::MAX, 1)), AT_6)]
+    #[case::ids_stand_still(Run::clean().span(0, |it| it.ids = stride(8, 0)), AT_6)]
+    #[case::endless_span(
+        Run::clean().span(0, |it| it.count = 1 << 40), "its log has more than 1000000000 records"
+    )]
+    fn a_damaged_history_is_inconclusive(#[case] run: Run, #[case] damage: &str) {
+        assert_eq!(run.reasons(), format!("the history cannot be judged: {damage}"));
+    }
+
+    #[rstest]
+    #[case::the_last_id(Run::driven().commit([0]).span(0, |it| it.ids = stride(u64::MAX, 1)))]
+    #[case::one_record_has_no_step(Run::driven().commit([0]).span(0, |it| it.ids = stride(0, 0)))]
+    #[case::batches_of_one(Run::driven().shape(3, 1, 1))]
+    #[case::the_most_records(Run::driven().bulk(0, 0, 1, MOST_RECORDS_IN_THE_LOG))]
+    #[case::the_most_lines(
+        Run::driven().setup(|it| it.expect = vec![Expectation::NoRestart; 1000])
+    )]
+    fn a_history_at_the_limits_is_not_damaged(#[case] run: Run) {
+        assert_eq!(find(&run.history), None);
+    }
+}

@@ -143,3 +143,38 @@ pub(super) fn by_batch(
         Violation { records: records.ranges, places: places.kept, ..violation }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::made_up::Run;
+
+    #[test]
+    fn scattered_evidence_is_cut_short_and_counted() {
+        let mut run = Run::driven().shape(1, 1000, 5);
+        for partition in 0..5 {
+            run = run.bulk(partition, partition as u64, 5, 200);
+            run = run.bulk(partition, 200 * partition as u64, 10, 2);
+        }
+        let found = run.found(Kind::Duplicate);
+        assert_eq!(
+            found[0].message,
+            "records 0, 10, 200 and 7 more (batch 1) are committed twice: partition 0, offsets 0, \
+             2 and 40; partition 1, offsets 201–202; partition 2, offsets 201–202; and 13 more \
+             offsets."
+        );
+    }
+
+    #[test]
+    fn ten_million_records_make_a_small_judgement() {
+        let run = Run::unfed()
+            .shape(1000, 10_000, 1)
+            .feed(1..=1000)
+            .setup(|it| it.sink.claims.order = false);
+        let found = run.bulk(0, 0, 1, 10_000_000).bulk(0, 0, 100, 100_000).found(Kind::Duplicate);
+        assert_eq!(found.len(), MOST_VIOLATIONS);
+        assert!(found[9].message.ends_with(". Not listed: 990 more batches like this."));
+        assert!(found.iter().all(|it| it.message.len() < 250));
+        assert_eq!((found[0].records.len(), found[0].places.len()), (MOST_RANGES, MOST_RANGES));
+    }
+}

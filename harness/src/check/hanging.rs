@@ -32,3 +32,25 @@ pub(super) fn check(case: &Case) -> Vec<Violation> {
         Violation { places, ..Violation::in_events(case, Kind::Hanging, &clause, vec![index]) }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::made_up::Run;
+
+    #[test]
+    fn an_undecided_transaction_hangs() {
+        let found = Run::driven().write([0]).undecided().found(Kind::Hanging);
+        assert_eq!(
+            found[0].message,
+            "a transaction of producer 7 is still open at offset 0 of out, partition 0, and holds \
+             up every read_committed consumer there: it has no coordinator."
+        );
+        assert_eq!((found[0].places.len(), &*found[0].events), (1, &[5][..]));
+    }
+
+    #[test]
+    fn a_transaction_that_is_merely_open_does_not() {
+        assert_eq!(Run::driven().write([0]).told(Kind::Hanging), "");
+    }
+}

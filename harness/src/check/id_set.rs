@@ -88,3 +88,51 @@ pub(super) fn disjoint(mut ranges: Vec<IdRange>) -> Vec<IdRange> {
     });
     ranges
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::check::made_up::seeded;
+
+    fn range() -> impl Strategy<Value = IdRange> {
+        let id = || prop_oneof![9 => 0..210_u64, 1 => Just(u64::MAX)];
+        (id(), id()).prop_map(|(first, last)| IdRange::new(first, last))
+    }
+
+    fn ids(ranges: &[IdRange], end: u64) -> BTreeSet<RecordId> {
+        (0..end).map(RecordId).filter(|id| ranges.iter().any(|range| range.contains(*id))).collect()
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn it_agrees_with_a_plain_set(
+            end in 0..200_u64, added in [range(), range()], removed in range(), asked in range(),
+        ) {
+            let (mut set, mut other) = (IdSet::new(end), IdSet::new(end));
+            added.iter().for_each(|range| set.insert_range(*range));
+            for id in ids(&[removed], 210) {
+                prop_assert_eq!([other.insert(id), other.insert(id)], [id.0 < end, false]);
+            }
+            let set = set.without(&other);
+            let plain = &ids(&added, end) - &ids(&[removed], end);
+            let within = &plain & &ids(&[asked], end);
+            prop_assert!((0..300).map(RecordId).all(|id| set.contains(id) == plain.contains(&id)));
+            prop_assert_eq!(set.is_empty(), plain.is_empty());
+            prop_assert_eq!(set.count_in(asked), within.len() as u64);
+            prop_assert!(set.iter_in(asked).eq(within));
+        }
+
+        #[test]
+        fn disjoint_ranges_keep_every_id_once(ranges in [range(), range(), range(), range()]) {
+            let apart = disjoint(ranges.to_vec());
+            prop_assert!(apart.is_sorted_by(|a, b| a.last < b.first));
+            prop_assert!(apart.iter().all(|range| range.first <= range.last));
+            prop_assert_eq!(ids(&apart, 300), ids(&ranges, 300));
+        }
+    }
+}

@@ -75,7 +75,7 @@ pub(super) fn attribute(case: &Case, violations: &mut [Violation]) -> Option<Str
     let Late { exchange, answered, .. } = find(case).into_iter().find(|late| late.harmful)?;
     let api = exchange.request.api;
     let told = format!(
-        "the broker accepted the {api} of {} at {}, after its transaction had ended, which \
+        "the {api} sent at {} was accepted at {}, after its transaction had ended, which \
          transaction protocol 1 allows (KAFKA-17754)",
         case.history.events[exchange.sent].at, case.history.events[answered].at,
     );
@@ -99,4 +99,90 @@ pub(super) fn attribute(case: &Case, violations: &mut [Violation]) -> Option<Str
         }
     }
     (explained && !sinks_own).then(|| format!("the protocol is at fault, not the sink: {told}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::Verdict;
+    use crate::check::made_up::Run;
+    use crate::history::Proof;
+
+    /// Request 1 is held up, and a later abort is accepted.
+    fn held_abort(version: i16) -> Run {
+        Run::driven().send_end(false).request(|it| it.version = version).end(false)
+    }
+
+    fn held_write(version: i16) -> Run {
+        Run::driven().send_write(0, 0).request(|it| it.version = version)
+    }
+
+    fn release(run: Run, error: i16) -> Run {
+        run.reply(1, Origin::Broker, error)
+    }
+
+    /// The history in this module's comment.
+    fn torn_by_a_late_abort() -> Run {
+        release(held_abort(4).write([0, 2]), 0).mark(false).commit([1, 3]).ack(0, 3)
+    }
+
+    #[test]
+    fn the_protocols_fault_is_not_the_sinks() {
+        let judgement = torn_by_a_late_abort().stall().judge();
+        assert_eq!(judgement.verdict, Verdict::Inconclusive);
+        let causes: Vec<_> = judgement.violations.iter().map(|it| (it.kind, it.cause)).collect();
+        let protocol = Some(Cause::Protocol);
+        assert_eq!(causes, [(Kind::Lost, protocol), (Kind::Torn, protocol), (Kind::Stuck, None)]);
+        assert_eq!(
+            judgement.reasons,
+            ["the protocol is at fault, not the sink: the EndTxn sent at 0.003 s was accepted at \
+              0.010 s, after its transaction had ended, which transaction protocol 1 allows \
+              (KAFKA-17754)"]
+        );
+        let torn = &judgement.violations[1];
+        assert!(torn.message.ends_with("(Kafka 4.0 or later) and a client that speaks it."));
+        assert_eq!(torn.events, [3, 6, 8, 10, 11, 13, 17]);
+    }
+
+    #[rstest]
+    #[case::asked_for(torn_by_a_late_abort().setup(|it| it.proves = vec![Proof::LateRequest]))]
+    #[case::and_a_runaway(torn_by_a_late_abort().event(What::NeverQuiet))]
+    #[case::and_a_hanging_transaction(torn_by_a_late_abort().undecided())]
+    #[case::no_record_went_astray(release(held_abort(4).write([0]), 0).stall())]
+    fn a_late_request_does_not_excuse_everything(#[case] run: Run) {
+        assert_eq!(run.judge().verdict, Verdict::Fail);
+    }
+
+    #[test]
+    fn a_late_write_can_leave_a_transaction_hanging() {
+        let judgement = release(held_write(11).end(false), 0).undecided().judge();
+        assert_eq!(judgement.verdict, Verdict::Inconclusive);
+    }
+
+    #[rstest]
+    #[case::late_end(release(held_abort(4).send(Api::AddPartitionsToTxn), 0), true)]
+    #[case::late_write(release(held_write(11).end(false), 0), true)]
+    #[case::end_of_protocol_2(release(held_abort(5).write([0]), 0), false)]
+    #[case::write_of_protocol_2(release(held_write(12).end(false), 0), false)]
+    #[case::end_refused(release(held_abort(4).write([0]), 48), false)]
+    #[case::write_refused(release(held_write(11).end(false), 48), false)]
+    #[case::nothing_open(release(held_abort(4).send(Api::Metadata), 0), false)]
+    #[case::nothing_opened_since(release(Run::driven().send_end(false).abort([0]), 0), false)]
+    #[case::write_seen_before(
+        release(held_write(11).send_write(0, 0).answer(0).end(false), 0), false
+    )]
+    #[case::not_transactional(
+        release(held_write(11).request(|it| it.writes[0].transactional = false).end(false), 0),
+        false
+    )]
+    #[case::later_end_refused(release(held_write(11).send_end(false).answer(51), 0), false)]
+    #[case::no_later_end(release(held_write(11).write([2]), 0), false)]
+    #[case::another_producers_end(release(held_write(11).producer(8, 0).end(false), 0), false)]
+    #[case::in_order(Run::clean(), false)]
+    fn only_a_late_request_that_could_do_harm_is_a_cause(#[case] run: Run, #[case] harm: bool) {
+        let found = run.commit([8, 8]).found(Kind::Duplicate);
+        assert_eq!(found[0].cause, harm.then_some(Cause::Protocol));
+    }
 }

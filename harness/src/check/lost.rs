@@ -82,3 +82,92 @@ fn furthest(case: &Case) -> Vec<RecordId> {
     }
     furthest
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+    use crate::check::made_up::kinds;
+    use crate::history::Expectation;
+
+    #[rstest]
+    #[case::acknowledged(
+        Run::driven().ack(0, 3),
+        "records 0–3 (batch 1) are not committed, though the sink acknowledged them."
+    )]
+    #[case::skipped(
+        Run::driven().skip(3, 3),
+        "record 3 (batch 1) is not committed, though the sink acknowledged it."
+    )]
+    #[case::passed_over(
+        Run::driven().commit([3]),
+        "record 1 (batch 1) is not committed, though later records for the same partition are."
+    )]
+    #[case::by_a_pipeline(
+        Run::pipeline().write_to(1, [4]).end(true),
+        "records 0 and 2 (batch 1) are not committed, though later records of the same input \
+         partition are."
+    )]
+    #[case::aborted(
+        Run::driven().abort([0]).ack(0, 0),
+        "record 0 (batch 1) is not committed, though the sink acknowledged it. The log holds only \
+         aborted copies: partition 0, offset 0."
+    )]
+    #[case::hanging(
+        Run::driven().write([0]).ack(0, 0).undecided(),
+        "record 0 (batch 1) is not committed, though the sink acknowledged it. The log holds only \
+         uncommitted copies: partition 0, offset 0."
+    )]
+    #[case::planted_but_not_refused(
+        Run::driven().plant(0).refuse(1).refuse(4).ack(0, 0),
+        "record 0 (batch 1) is not committed, though the sink acknowledged it."
+    )]
+    #[case::refused_but_not_planted(
+        Run::driven().refuse(0).ack(0, 0),
+        "record 0 (batch 1) is not committed, though the sink acknowledged it. The sink refused \
+         record 0 (\"no\"), which is not too large."
+    )]
+    #[case::before_a_hold(
+        Run::driven().ack(3, 4).setup(|it| it.expect = vec![Expectation::HoldsAtBatch(2)]),
+        "record 3 (batch 1) is not committed, though the sink acknowledged it."
+    )]
+    fn a_record_that_cannot_come_any_more_is_lost(#[case] run: Run, #[case] told: &str) {
+        assert_eq!(run.told(Kind::Lost), told);
+    }
+
+    #[rstest]
+    #[case::not_yet_written(Run::driven().commit(0..4))]
+    #[case::another_source_is_ahead(Run::pipeline().commit([0, 2, 4]))]
+    #[case::a_later_one_is_aborted(Run::driven().abort([2]))]
+    #[case::a_later_one_was_never_fed(Run::unfed().feed([1]).commit([4, 5]))]
+    #[case::planted_and_refused(Run::driven().plant(0).refuse(0).commit(1..4).ack(0, 3))]
+    #[case::still_open(Run::driven().write(0..4).ack(0, 3))]
+    #[case::another_transaction_hangs(
+        Run::driven().write([0]).ack(0, 0).producer(8, 0).undecided()
+    )]
+    #[case::never_fed(Run::unfed().ack(0, u64::MAX))]
+    #[case::aborted_by_the_source(
+        Run::driven().setup(|it| it.expected.batches[0].aborted = true).commit(4..8)
+    )]
+    #[case::log_not_read_to_its_end(Run::driven().ack(0, 3).log(|log| log[0].high_watermark = 1))]
+    #[case::acknowledged_after_the_read(Run::driven().phase(Phase::Read).ack(0, 3))]
+    fn a_record_that_is_excused_or_may_yet_come_is_not_lost(#[case] run: Run) {
+        assert_eq!(run.told(Kind::Lost), "");
+    }
+
+    #[rstest]
+    #[case::no_read(Run::pipeline().phase(Phase::Settle), false)]
+    #[case::doubt_and_no_settle(Run::pipeline().doubt().phase(Phase::Read), false)]
+    #[case::no_doubt(Run::pipeline().phase(Phase::Read), true)]
+    #[case::settled(Run::pipeline().doubt().phase(Phase::Settle).phase(Phase::Read), true)]
+    #[case::claims_order(Run::pipeline().setup(|it| it.sink.claims.order = true), true)]
+    #[case::driven(Run::driven().setup(|it| it.sink.claims.order = false), true)]
+    fn a_run_cut_short_excuses_the_gaps_of_a_pipeline_without_order(
+        #[case] run: Run,
+        #[case] lost: bool,
+    ) {
+        assert_eq!(kinds(&run.commit([2]).judge_now()).contains(&Kind::Lost), lost);
+    }
+}

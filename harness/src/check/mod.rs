@@ -21,8 +21,12 @@ mod damage;
 mod evidence;
 mod id_set;
 mod late_request;
+#[cfg(test)]
+mod made_up;
 mod pass;
 mod proof;
+#[cfg(test)]
+mod tests;
 mod traffic;
 mod violation;
 mod words;

@@ -95,3 +95,115 @@ fn bypassed_proxy(case: &Case) -> Option<String> {
         )
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+    use crate::history::{PartitionLog, Write};
+
+    /// A run whose record 11 is written as `change` says.
+    fn last_write(change: fn(&mut Write)) -> Run {
+        Run::pipeline().commit(0..11).write([11]).request(|it| change(&mut it.writes[0])).end(true)
+    }
+
+    /// A run whose records 9 and 11 are in the log as one span, and are not on the wire.
+    fn unseen_pair(producer: Option<Producer>) -> Run {
+        Run::pipeline()
+            .commit((0..9).chain([10]))
+            .bulk(1, 9, 2, 2)
+            .span(1, |it| it.producer = producer)
+    }
+
+    fn write(run: Run, producer: Option<Producer>, records: u32) -> Run {
+        run.send_write(1, 9)
+            .request(|it| (it.writes[0].producer, it.writes[0].records) = (producer, records))
+    }
+
+    const OTHER: Option<Producer> = Some(Producer { id: 9, epoch: 0 });
+    const BYPASSED: &str = "1 committed record did not come through the proxy, and so escaped the \
+        faults: the sink must reach Kafka only at ONECOPY_BOOTSTRAP";
+
+    #[rstest]
+    #[case::clean(Run::clean())]
+    #[case::fault_fired(Run::clean().fault("it was cut"))]
+    #[case::refused(Run::driven().plant(11).refuse(11).commit(0..11))]
+    #[case::batch_aborted(
+        Run::driven().setup(|it| it.expected.batches[0].aborted = true).abort(0..4).commit(4..12)
+    )]
+    #[case::a_strangers_open_transaction(
+        Run::clean()
+            .producer(9, 0)
+            .bulk(0, 0, 1, 1)
+            .span(0, |it| (it.ids, it.fate) = (None, Fate::Open))
+    )]
+    #[case::a_retry_that_grew(write(
+        write(write(unseen_pair(OTHER), OTHER, 1), OTHER, 2),
+        OTHER,
+        1
+    ))]
+    #[case::no_producer(write(write(unseen_pair(None), None, 1), None, 1))]
+    fn a_run_that_shows_everything_passes(#[case] run: Run) {
+        assert_eq!(run.reasons(), "");
+    }
+
+    #[rstest]
+    #[case::never_triggered(
+        Run::clean().fault("a").arm(),
+        "fault 2 (cut at EndTxn) did not fire: its trigger never occurred, so compare its `when` \
+         with the requests in the history"
+    )]
+    #[case::no_effect(
+        Run::clean().arm().trigger(0),
+        "fault 1 (cut at EndTxn) did not fire: it was triggered, but did not take effect"
+    )]
+    #[case::doubt(Run::clean().doubt(), "the runner was starved")]
+    #[case::no_log(
+        { let mut run = Run::clean().ack(0, 11); run.history.log = None; run },
+        "the run ended before the log was read"
+    )]
+    #[case::partition_absent(
+        Run::clean().log(|log| log[1].partition = 2).log(|log| log[1].spans.clear()),
+        "the log lacks 1 partition of out"
+    )]
+    #[case::truncated(
+        Run::clean().log(|log| log[1].start = 1),
+        "partition 1 starts at offset 1: records were deleted before they were read, so look for \
+         a retention limit on the cluster"
+    )]
+    #[case::unread(
+        Run::clean().log(|log| log[0].high_watermark += 1),
+        "partition 0 was read only to offset 9 of 10"
+    )]
+    #[case::open(
+        Run::clean().write([0]).span(0, |it| it.producer = OTHER),
+        "a transaction of the sink was still open when the log was read: out, partition 0, offset \
+         9"
+    )]
+    #[case::open_elsewhere(
+        Run::clean().write([0]).span(0, |it| it.ids = None).log(|log| {
+    let spans = log[0].spans.split_off(3);
+    log.push(PartitionLog { topic: "progress".into(), spans, ..PartitionLog::default() });
+}),
+        "a transaction of the sink was still open when the log was read: progress, partition 0, \
+         offset 9"
+    )]
+    #[case::nothing_fed(Run::unfed(), "the sink was fed no record to commit")]
+    #[case::not_closed(
+        Run::unfed().feed([1]).commit(0..4), "the run ended before the closing batch was fed"
+    )]
+    #[case::unfinished(
+        Run::driven().commit(0..8),
+        "records 8–11 were fed, and not yet committed when the run ended"
+    )]
+    #[case::another_partition(last_write(|it| it.partition = 0), BYPASSED)]
+    #[case::another_topic(last_write(|it| it.topic = "progress".into()), BYPASSED)]
+    #[case::another_producer(last_write(|it| it.producer = OTHER), BYPASSED)]
+    #[case::a_retry_counts_once(write(write(unseen_pair(OTHER), OTHER, 1), OTHER, 1), BYPASSED)]
+    #[case::too_few_without_a_producer(write(unseen_pair(None), None, 1), BYPASSED)]
+    fn a_run_that_proves_nothing_says_why(#[case] run: Run, #[case] reasons: &str) {
+        assert_eq!(run.reasons(), reasons);
+    }
+}

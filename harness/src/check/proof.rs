@@ -81,3 +81,96 @@ fn fed_again(case: &Case) -> bool {
         matches!(what, What::Fed { batch, .. } if committed.contains(batch))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+    use crate::history::{Api, BatchId, InstanceId};
+
+    fn struck(run: Run) -> Run {
+        run.fault("it was cut")
+    }
+
+    fn struck_commit() -> Run {
+        struck(Run::driven().send_end(true))
+    }
+
+    #[rstest]
+    #[case::aborted_copy(Run::driven().abort([0]).commit([0]), Proof::AbortedCopy, true)]
+    #[case::aborted_only(Run::driven().abort([0]).commit([1]), Proof::AbortedCopy, false)]
+    #[case::two_aborted_copies(
+        Run::driven().abort([0]).abort([0]).commit([0]), Proof::TwoAbortedCopies, true
+    )]
+    #[case::one_of_each(
+        Run::driven().abort([0]).abort([1]).commit(0..2), Proof::TwoAbortedCopies, false
+    )]
+    #[case::commit_retried(struck_commit().send(Api::Metadata).send_end(true), Proof::Retry, true)]
+    #[case::the_next_commit(struck_commit().commit([0]), Proof::Retry, false)]
+    #[case::an_abort_instead(struck_commit().send_end(false), Proof::Retry, false)]
+    #[case::after_a_restart(struck_commit().start(1, None).send_end(true), Proof::Retry, false)]
+    #[case::the_retry_was_struck(
+        struck(Run::driven().send_end(true).send_end(true)), Proof::Retry, false
+    )]
+    #[case::write_retried(
+        struck(Run::driven().send_write(0, 0)).send_write(1, 1).send_write(0, 0), Proof::Retry, true
+    )]
+    #[case::the_next_write(
+        struck(Run::driven().send_write(0, 0)).send_write(0, 2), Proof::Retry, false
+    )]
+    #[case::write_replayed(
+        struck(Run::driven().send_write(0, 0)).producer(7, 1).send_write(0, 0), Proof::Retry, false
+    )]
+    #[case::add_retried(
+        struck(Run::driven().send(Api::AddOffsetsToTxn)).send(Api::AddOffsetsToTxn),
+        Proof::Retry,
+        true
+    )]
+    #[case::the_next_add(
+        struck(Run::driven().send(Api::AddOffsetsToTxn)).end(true).send(Api::AddOffsetsToTxn),
+        Proof::Retry,
+        false
+    )]
+    #[case::restarted(Run::driven().start(1, None).start(1, None), Proof::Restart, true)]
+    #[case::replaced(Run::driven().start(1, None).start(2, Some(1)), Proof::Restart, false)]
+    #[case::fenced(Run::driven().send_end(true).answer(90), Proof::Fenced, true)]
+    #[case::stale_epoch(Run::driven().send_end(true).answer(47), Proof::Fenced, true)]
+    #[case::another_error(Run::driven().send_end(true).answer(48), Proof::Fenced, false)]
+    #[case::the_proxy_said_so(
+        Run::driven().send_end(true).reply(1, Origin::Proxy, 90), Proof::Fenced, false
+    )]
+    #[case::fed_after_its_commit(Run::driven().commit(0..4).feed([1]), Proof::FedAgain, true)]
+    #[case::fed_after_its_acknowledgement(Run::driven().ack(0, 3).feed([1]), Proof::FedAgain, true)]
+    #[case::fed_before_its_commit(
+        Run::driven().write([0]).feed([1]).end(true).feed([2]), Proof::FedAgain, false
+    )]
+    #[case::fed_after_its_abort(
+        Run::driven().abort(0..4).commit(4..8).feed([1]), Proof::FedAgain, false
+    )]
+    #[case::fed_after_a_refused_write(
+        Run::driven().send_write(0, 0).answer(6).end(true).feed([1]), Proof::FedAgain, false
+    )]
+    #[case::rewound(
+        Run::driven().event(What::Rewound { instance: InstanceId(1), batch: BatchId(1) }),
+        Proof::Rewind,
+        true
+    )]
+    #[case::not_rewound(Run::driven().feed([1]), Proof::Rewind, false)]
+    #[case::late_though_refused(
+        Run::driven().send_end(true).end(true).reply(1, Origin::Broker, 90),
+        Proof::LateRequest,
+        true
+    )]
+    #[case::never_delivered(
+        Run::driven().send_end(true).end(true).reply(1, Origin::Proxy, 7), Proof::LateRequest, false
+    )]
+    fn a_line_is_met_by_its_path_and_no_other(
+        #[case] run: Run,
+        #[case] proof: Proof,
+        #[case] met: bool,
+    ) {
+        assert_eq!(is_met(&Case::new(&run.history), proof), met);
+    }
+}

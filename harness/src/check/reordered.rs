@@ -72,3 +72,60 @@ fn in_several_partitions(case: &Case) -> IdSet {
     }
     several
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+
+    fn ordered_pipeline() -> Run {
+        Run::pipeline().setup(|it| it.sink.claims.order = true)
+    }
+
+    #[rstest]
+    #[case::swapped(
+        Run::driven().commit([2, 0]),
+        "record 0 (batch 1) is out of order: in partition 0, record 0 is at offset 1, after \
+         record 2."
+    )]
+    #[case::one_early(
+        Run::driven().commit([5, 1, 3]),
+        "records 1 and 3 (batch 1) are out of order: in partition 1, record 1 is at offset 1, \
+         after record 5."
+    )]
+    #[case::and_duplicated(
+        Run::driven().commit([2, 0, 0]),
+        "record 0 (batch 1) is out of order: in partition 0, record 0 is at offset 1, after \
+         record 2."
+    )]
+    #[case::driven_across_sources(
+        Run::driven().write_to(0, [1, 0]).end(true),
+        "record 0 (batch 1) is out of order: in partition 0, record 0 is at offset 1, after \
+         record 1."
+    )]
+    #[case::pipeline_within_a_source(
+        ordered_pipeline().write_to(0, [3, 0, 1]).end(true),
+        "record 1 (batch 1) is out of order: in partition 0, record 1 is at offset 2, after \
+         record 3."
+    )]
+    fn a_first_copy_after_a_later_record_is_found(#[case] run: Run, #[case] told: &str) {
+        assert_eq!(run.told(Kind::Reordered), told);
+    }
+
+    #[rstest]
+    #[case::clean(Run::clean())]
+    #[case::replayed(Run::clean().commit(0..4))]
+    #[case::aborted(Run::driven().abort([2]).commit([0, 2]))]
+    #[case::not_claimed(Run::pipeline().commit([2, 0]))]
+    #[case::partitions_apart(Run::driven().commit([2, 1]))]
+    #[case::repartitioned(ordered_pipeline().write_to(0, [1, 3, 0, 2]).end(true))]
+    #[case::replayed_to_another_partition(
+        ordered_pipeline().write_to(1, [0]).write_to(0, [2, 0]).end(true)
+    )]
+    #[case::after_an_unexpected_record(Run::unfed().feed([1]).commit([4, 0]))]
+    fn these_are_in_order(#[case] run: Run) {
+        assert_eq!(run.told(Kind::Reordered), "");
+    }
+}

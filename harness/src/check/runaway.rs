@@ -30,3 +30,40 @@ pub(super) fn check(case: &Case) -> Vec<Violation> {
     }
     vec![Violation::in_events(case, Kind::Runaway, &clause, vec![gave_up])]
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+
+    fn settling(before: u64, after: u64) -> Run {
+        let progress = |committed| What::Progress { committed, distinct: 12 };
+        Run::driven()
+            .event(progress(1))
+            .event(progress(before))
+            .phase(Phase::Settle)
+            .event(progress(after))
+    }
+
+    #[rstest]
+    #[case::counted(
+        settling(12, 40).event(What::NeverQuiet),
+        "the sink keeps committing after its input has stopped: 28 more records from 0.005 s to \
+         0.007 s."
+    )]
+    #[case::uncounted(
+        Run::driven().event(What::NeverQuiet),
+        "the sink keeps committing after its input has stopped."
+    )]
+    fn a_sink_that_never_goes_quiet_runs_away(#[case] run: Run, #[case] told: &str) {
+        assert_eq!(run.told(Kind::Runaway), told);
+    }
+
+    #[rstest]
+    #[case::late_but_finite(settling(12, 40))]
+    fn late_writes_that_end_do_not(#[case] run: Run) {
+        assert_eq!(run.told(Kind::Runaway), "");
+    }
+}

@@ -29,3 +29,32 @@ pub(super) fn check(case: &Case) -> Vec<Violation> {
         Violation { records: missing.ranges, ..violation }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+
+    #[rstest]
+    #[case::with_records_left(
+        Run::driven().commit(0..4).stall(), "nothing came for 9 s. Records 4–11 are not committed."
+    )]
+    #[case::with_none_left(Run::clean().stall(), "nothing came for 9 s.")]
+    fn a_stall_is_told_with_what_is_missing(#[case] run: Run, #[case] told: &str) {
+        assert_eq!(run.told(Kind::Stuck), told);
+    }
+
+    #[rstest]
+    #[case::unfinished(Run::driven().commit(0..4))]
+    fn only_the_runner_can_call_a_sink_stuck(#[case] run: Run) {
+        assert_eq!(run.told(Kind::Stuck), "");
+    }
+
+    #[test]
+    fn the_missing_records_are_the_evidence() {
+        let found = Run::driven().commit(0..4).stall().found(Kind::Stuck);
+        assert_eq!(found[0].records, [IdRange::new(4, 11)]);
+    }
+}

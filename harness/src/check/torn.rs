@@ -87,7 +87,7 @@ struct Seen {
 }
 
 impl Seen {
-    /// Notes a committed copy, and says whether the unit is now known to be in several transactions.
+    /// Notes a committed copy. Says whether the unit is now known to be in several transactions.
     fn splits(&mut self, partition: i32, marker: i64, producer: Producer, single: bool) -> bool {
         match self.first {
             Some((same, first)) if same == partition => self.other_marker |= marker != first,
@@ -173,4 +173,103 @@ fn tell(case: &Case, units: &Units, ids: IdRange, tear: Tear) -> Violation {
     let violation =
         Violation::in_records(case, Kind::Torn, &format!("{unit} is {how} {places}"), ids);
     Violation { records: vec![ids], places: places.kept, ..violation }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+    use crate::history::Origin;
+
+    fn bundles() -> Run {
+        Run::driven().setup(|it| it.expected.bundles = true)
+    }
+
+    const SEVERAL: &str =
+        "batch 1 (records 0–3) is committed in several transactions: partition 0, offsets 0";
+
+    #[rstest]
+    #[case::two_markers(Run::driven().write([0, 1, 3]).mark(true).write([2]).mark(true))]
+    #[case::partitions_apart(Run::driven().commit([0, 2]).commit([1, 3]))]
+    #[case::two_epochs(
+        Run::driven().write([0, 2]).mark(true).producer(7, 1).write([1, 3]).mark(true)
+    )]
+    #[case::a_part_then_the_whole(Run::driven().commit([0]).commit(0..4))]
+    #[case::the_whole_then_a_part(Run::driven().commit(0..4).commit([2]))]
+    fn a_batch_in_several_transactions_is_torn(#[case] run: Run) {
+        let found = run.found(Kind::Torn);
+        assert!(found[0].message.starts_with(SEVERAL), "{found:?}");
+        assert_eq!((found.len(), &*found[0].records), (1, &[IdRange::new(0, 3)][..]));
+        assert_eq!(found[0].places[0].first_offset, 0);
+    }
+
+    #[rstest]
+    #[case::in_part(
+        Run::driven().abort([0]).commit([1, 3]),
+        "batch 1 (records 0–3) is committed in part, without records 0 and 2. The rest is at \
+         partition 1, offsets 0–1."
+    )]
+    #[case::no_transaction(
+        Run::driven().commit(0..3).plain([3]),
+        "batch 1 (records 0–3) is written outside any transaction: partition 1, offset 2."
+    )]
+    #[case::second_batch_of_a_span(
+        Run::driven().commit([0, 1, 2, 3, 4, 5, 7]).write([6]).mark(true),
+        "batch 2 (records 4–7) is committed in several transactions: partition 0, offsets 2 and \
+         4; partition 1, offsets 2–3."
+    )]
+    #[case::bundle_in_part(
+        bundles().commit([0]).ack(0, 1),
+        "the bundle of records 0–1 is committed in part, without record 1. The rest is at \
+         partition 0, offset 0."
+    )]
+    #[case::bundle_in_several(
+        bundles().commit([3]).commit([4]).ack(3, 4),
+        "the bundle of records 3–4 is committed in several transactions: partition 0, offset 0; \
+         partition 1, offset 0."
+    )]
+    #[case::bundle_of_one(
+        bundles().plain([0]).ack(0, 0),
+        "the bundle of record 0 is written outside any transaction: partition 0, offset 0."
+    )]
+    fn a_tear_is_told(#[case] run: Run, #[case] told: &str) {
+        assert_eq!(run.told(Kind::Torn), told);
+    }
+
+    #[rstest]
+    #[case::clean(Run::clean())]
+    #[case::not_claimed(Run::pipeline().commit([0]).plain([2]))]
+    #[case::two_batches_in_one_transaction(Run::driven().commit(0..8))]
+    #[case::duplicated_whole(Run::clean().producer(7, 1).commit(4..8))]
+    #[case::duplicated_within_the_transaction(Run::driven().commit([0, 1, 2, 3, 3]))]
+    #[case::replayed(Run::driven().abort([0, 1]).commit(0..4))]
+    #[case::refused(Run::driven().plant(1).refuse(1).commit([0, 2, 3]))]
+    #[case::a_marker_is_on_its_way(Run::driven().commit(0..4).span(1, |it| it.fate = Fate::Open))]
+    #[case::aborted_by_the_source(
+        Run::driven().setup(|it| it.expected.batches[0].aborted = true).plain([0])
+    )]
+    #[case::commit_refused_in_between(
+        Run::driven().write([0, 2]).send_end(true).answer(51).commit([1, 3])
+    )]
+    #[case::slow_reply_to_the_last_commit(
+        Run::driven()
+            .send_end(true)
+            .end(true)
+            .write([0, 2])
+            .reply(1, Origin::Broker, 0)
+            .commit([1, 3])
+    )]
+    #[case::a_record_seems_to_be_in_two_commits(
+        Run::driven().send_write(0, 0).answer(0).end(true).commit(0..4)
+    )]
+    #[case::bundles_cut_anywhere(
+        bundles().commit(0..3).ack(0, 2).commit(3..6).ack(3, 5).commit([6])
+    )]
+    #[case::bundles_skipped(bundles().commit(0..3).commit(3..6).skip(0, 5))]
+    #[case::bundle_replayed_longer(bundles().commit(0..3).producer(7, 1).commit(0..6).ack(0, 5))]
+    fn these_are_whole(#[case] run: Run) {
+        assert_eq!(run.told(Kind::Torn), "");
+    }
 }

@@ -69,3 +69,59 @@ fn of_the_run(case: &Case, clause: &str, places: Places) -> Violation {
         ..Violation::in_events(case, Kind::Unexpected, clause, vec![])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+
+    #[rstest]
+    #[case::aborted_batch(
+        Run::driven().setup(|it| it.expected.batches[0].aborted = true).abort([0]).commit([0, 2]),
+        "records 0 and 2 (batch 1) are committed, though the source aborted that batch: partition \
+         0, offsets 2–3."
+    )]
+    #[case::unfed_batch(
+        Run::unfed().feed([1]).commit([4]),
+        "record 4 (batch 2) is committed, though that batch was never fed: partition 0, offset 0."
+    )]
+    #[case::past_the_end(
+        Run::driven().commit([10, 12]),
+        "record 12 is committed, though the workload has no such id: partition 0, offset 1."
+    )]
+    #[case::far_past_the_end(
+        Run::driven().bulk(0, 12, 1, 900_000_000),
+        "records 12–1011 and 899999000 more are committed, though the workload has no such ids: \
+         partition 0, offsets 0–899999999."
+    )]
+    #[case::no_id(
+        Run::driven().commit([0]).span(0, |it| it.ids = None),
+        "1 committed record has no id of this run in key or value: partition 0, offset 0."
+    )]
+    #[case::no_ids(
+        Run::driven().plain([0, 2]).span(0, |it| it.ids = None),
+        "2 committed records have no id of this run in key or value: partition 0, offsets 0–1."
+    )]
+    fn a_visible_record_that_is_not_expected_is_found(#[case] run: Run, #[case] told: &str) {
+        assert_eq!(run.told(Kind::Unexpected), told);
+    }
+
+    #[rstest]
+    #[case::clean(Run::clean())]
+    #[case::aborted_as_told(
+        Run::driven().setup(|it| it.expected.batches[0].aborted = true).abort(0..4)
+    )]
+    #[case::aborted_stranger(Run::driven().abort([99]))]
+    #[case::open_without_id(Run::driven().write([0]).span(0, |it| it.ids = None))]
+    fn what_no_consumer_gets_is_not_unexpected(#[case] run: Run) {
+        assert_eq!(run.told(Kind::Unexpected), "");
+    }
+
+    #[test]
+    fn strangers_are_named_in_the_evidence() {
+        let found = Run::driven().commit([12, 14, 13]).found(Kind::Unexpected);
+        assert_eq!((&*found[0].records, found[0].places.len()), (&[IdRange::new(12, 14)][..], 2));
+    }
+}

@@ -56,3 +56,16 @@ pub(super) fn capitalised(clause: &str) -> String {
     let mut characters = clause.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn foreign_text_stays_short_and_on_one_line() {
+        assert_eq!(short("a\r\n\t\u{7}\u{9b}\u{202e}é"), r"a   \u{7}\u{9b}\u{202e}é");
+        assert_eq!(short(&"é".repeat(120)), "é".repeat(120));
+        assert_eq!(short(&"é".repeat(121)), "é".repeat(120) + "…");
+        assert_eq!(clause(" it ended.\n"), "it ended");
+    }
+}

@@ -71,3 +71,63 @@ fn replaced(case: &Case) -> HashMap<InstanceId, (InstanceId, usize)> {
     }
     replaced
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::made_up::Run;
+
+    fn replace(run: Run) -> Run {
+        run.start(2, Some(1)).ready(2)
+    }
+
+    fn replaced() -> Run {
+        replace(Run::driven())
+    }
+
+    #[rstest]
+    #[case::takes_the_id_back(
+        replaced().send(Api::InitProducerId).answer(0),
+        "instance 1 took the transactional id back at 0.005 s and the broker accepted it, though \
+         its replacement, instance 2, was ready at 0.004 s."
+    )]
+    #[case::commits_a_new_transaction(
+        replace(Run::driven().end(true)).commit([0]).commit([2]),
+        "instance 1 began a commit at 0.009 s and the broker accepted it, though its replacement, \
+         instance 2, was ready at 0.006 s. It accepted 1 such request after that."
+    )]
+    #[case::commits_what_it_had_aborted(
+        replace(Run::driven().send_end(false)).end(true),
+        "instance 1 began a commit at 0.006 s and the broker accepted it, though its replacement, \
+         instance 2, was ready at 0.005 s."
+    )]
+    #[case::replacement_restarts_later(
+        replace(replaced().end(true)),
+        "instance 1 began a commit at 0.005 s and the broker accepted it, though its replacement, \
+         instance 2, was ready at 0.004 s."
+    )]
+    fn an_old_instance_that_is_accepted_is_a_zombie(#[case] run: Run, #[case] told: &str) {
+        assert_eq!(run.told(Kind::Zombie), told);
+    }
+
+    #[rstest]
+    #[case::fenced(replaced().send_end(true).answer(90).send(Api::InitProducerId).answer(90))]
+    #[case::unanswered(replaced().send_end(true))]
+    #[case::aborts(replaced().abort([0]))]
+    #[case::before_ready(Run::driven().start(2, Some(1)).ready(1).end(true).ready(2))]
+    #[case::answered_after_ready(replace(Run::driven().send_end(true)).answer(0))]
+    #[case::retries_its_commit(
+        replace(Run::driven().send_end(true)).send(Api::Metadata).send_end(true).end(true)
+    )]
+    #[case::not_transactional(
+        replaced().send(Api::InitProducerId).request(|it| it.transactional_id = None).answer(0)
+    )]
+    #[case::the_replacement(replaced().instance(2).send(Api::InitProducerId).answer(0).end(true))]
+    #[case::beside_it(Run::driven().start(2, None).ready(2).end(true))]
+    #[case::not_claimed(replaced().end(true).setup(|it| it.sink.claims.fencing = false))]
+    fn these_are_not_zombies(#[case] run: Run) {
+        assert_eq!(run.told(Kind::Zombie), "");
+    }
+}

@@ -165,7 +165,8 @@ fn memory_below(case: &Case, limit: ByteSize) -> Outcome {
         Some((peak, index, instance)) if peak > limit.0 => {
             let peak = ByteSize(peak);
             let clause = format!(
-                "instance {instance} used {peak} of memory, and the scenario expects at most {limit}"
+                "instance {instance} used {peak} of memory, and the scenario expects at most \
+                 {limit}"
             );
             Outcome::Broken(clause, vec![index])
         }
@@ -238,3 +239,6 @@ fn holds_at(case: &Case, held: BatchId) -> Outcome {
     };
     Outcome::Lacking(format!("the sink {did}, and the scenario expects it to hold at batch {held}"))
 }
+
+#[cfg(test)]
+mod tests;

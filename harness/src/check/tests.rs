@@ -1,0 +1,129 @@
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use super::made_up::{Run, kinds, seeded};
+use super::*;
+use crate::history::{Api, Expectation, Origin};
+
+fn failing() -> Run {
+    Run::clean().commit(0..4)
+}
+
+#[test]
+fn a_skip_outranks_everything() {
+    let run = failing().event(What::Void { reason: "a".into() });
+    let judgement = run.event(What::Skipped { reason: "it needs three nodes".into() }).judge();
+    assert_eq!((judgement.verdict, judgement.violations), (Verdict::Skipped, vec![]));
+    assert_eq!(judgement.reasons, ["it needs three nodes"]);
+}
+
+#[test]
+fn a_log_that_cannot_be_trusted_turns_violations_into_remarks() {
+    let judgement = failing().doubt().event(What::Void { reason: "node 1 died".into() }).judge();
+    assert_eq!((judgement.verdict, judgement.violations), (Verdict::Inconclusive, vec![]));
+    assert_eq!(judgement.reasons, ["node 1 died", "the runner was starved"]);
+    assert!(judgement.remarks[0].starts_with("not counted: duplicate: records 0–3 (batch 1)"));
+}
+
+#[test]
+fn neither_a_doubt_nor_an_unfired_fault_rescues_a_failure() {
+    let judgement = failing().doubt().arm().judge();
+    assert_eq!((judgement.verdict, kinds(&judgement)), (Verdict::Fail, vec![Kind::Duplicate]));
+    assert_eq!(judgement.reasons, [""; 0]);
+    assert_eq!(judgement.remarks, ["the runner was starved"]);
+}
+
+#[rstest]
+#[case::reference(true, None, Verdict::Inconclusive)]
+#[case::flawed(true, Some("a"), Verdict::Pass)]
+#[case::another_sink(false, None, Verdict::Pass)]
+fn only_the_reference_sink_must_take_the_scenarios_path(
+    #[case] reference: bool,
+    #[case] flaw: Option<&str>,
+    #[case] verdict: Verdict,
+) {
+    let run = Run::clean().setup(|it| {
+        (it.sink.reference, it.sink.flaw) = (reference, flaw.map(String::from));
+        it.proves = vec![Proof::Restart, Proof::AbortedCopy];
+    });
+    let judgement = run.abort([0]).judge();
+    assert_eq!(judgement.verdict, verdict);
+    assert_eq!(
+        [judgement.reasons, judgement.remarks].concat(),
+        ["the scenario is there to show that the sink was restarted, and this run does not"]
+    );
+}
+
+#[test]
+fn a_capped_version_is_remarked_on_once() {
+    let capped = What::VersionCapped { api: Api::TxnOffsetCommit, offered: 5, broker: 6 };
+    let judgement = Run::clean().event(capped.clone()).event(capped).judge();
+    assert_eq!(judgement.verdict, Verdict::Pass);
+    assert_eq!(
+        judgement.remarks,
+        ["the proxy offered TxnOffsetCommit up to version 5, where the broker offers 6"]
+    );
+}
+
+#[rstest]
+#[case(20, "19")]
+#[case(25, "and 5 more")]
+fn reasons_are_bounded(#[case] doubts: u32, #[case] last: &str) {
+    let doubts = (0..doubts).map(|n| What::Doubt { reason: n.to_string() });
+    let reasons = doubts.fold(Run::clean(), Run::event).reasons();
+    assert!(reasons.lines().count() <= MOST_NOTES + 1);
+    assert_eq!(reasons.lines().last(), Some(last));
+}
+
+#[test]
+fn verdicts_and_kinds_are_printed_as_they_are_stored() {
+    for verdict in [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive, Verdict::Skipped] {
+        assert_eq!(json!(verdict), verdict.to_string());
+    }
+    assert_eq!(json!([Kind::Torn, Kind::Torn.to_string()]), json!(["torn", "torn"]));
+}
+
+/// A history that takes every check to its sentence.
+fn eventful() -> Value {
+    let run = Run::driven().start(1, None).send_end(false).abort([0]).commit([2, 0, 0, 12]);
+    let run = run.span(0, |it| it.difference = Some(Box::default())).fault("a").plant(1).refuse(1);
+    let run = run.start(2, Some(1)).ready(2).commit(4..6).plain([9]).ack(0, 7).write([11]);
+    let run = run.reply(1, Origin::Broker, 0).undecided().stall();
+    let run =
+        run.event(What::NeverQuiet).setup(|it| it.expect = vec![Expectation::HoldsAtBatch(3)]);
+    json!(run.history)
+}
+
+fn numbers<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {
+    match value {
+        Value::Number(_) => found.push(value),
+        Value::Array(items) => items.iter_mut().for_each(|item| numbers(item, found)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| numbers(field, found)),
+        _ => {}
+    }
+}
+
+const EDGES: [i128; 8] = [0, 1, 3, -1, (1 << 31) - 1, -(1 << 63), (1 << 63) - 3, (1 << 64) - 1];
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn no_number_in_a_history_makes_the_judge_panic_or_hang(
+        bundles: bool,
+        edits in prop::collection::vec((any::<Index>(), select(&EDGES)), 1..4),
+    ) {
+        let mut history = eventful();
+        history["setup"]["expected"]["bundles"] = json!(bundles);
+        let mut places = Vec::new();
+        numbers(&mut history, &mut places);
+        for (place, number) in edits {
+            **place.get_mut(&mut places) = json!(number);
+        }
+        if let Ok(history) = serde_json::from_value(history) {
+            prop_assert_ne!(judge(&history).verdict, Verdict::Pass);
+        }
+    }
+}
