@@ -8,5 +8,6 @@ mod journal;
 mod log;
 mod os;
 mod proxy;
+pub mod report;
 mod toxiproxy;
 mod wire;
