@@ -5,6 +5,8 @@ use std::{fmt, io};
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 
+use super::security::Tls;
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ClientError {
     #[error("the connection to {address} failed: {cause}")]
@@ -14,6 +16,14 @@ pub(crate) enum ClientError {
          check the port, and `security.protocol` in the client properties"
     )]
     Protocol { address: String, cause: io::Error },
+    #[error(
+        "{address} hung up; check that `security.protocol` in the client properties suits that port"
+    )]
+    TurnedAway { address: String },
+    #[error("TLS with {address} failed: {cause}")]
+    Tls { address: String, cause: String },
+    #[error("the login at {address} failed: {cause}")]
+    Login { address: String, cause: String },
     #[error("the broker at {address} offers no version of {request} that onecopy speaks")]
     Unsupported { address: String, request: String },
     #[error("the broker refused to {action}: {code}{detail}")]
@@ -44,6 +54,11 @@ impl ClientError {
 
     pub(super) fn io(address: &str, cause: io::Error) -> Self {
         let address = address.to_owned();
+        // Under TLS 1.3 a broker turns a client's certificate down only after the handshake.
+        let tls_error = cause.get_ref().and_then(|inner| inner.downcast_ref());
+        if let Some(cause) = tls_error.and_then(Tls::objection) {
+            return Self::Tls { address, cause };
+        }
         match cause.kind() {
             io::ErrorKind::InvalidData => Self::Protocol { address, cause },
             io::ErrorKind::InvalidInput => {

@@ -36,6 +36,7 @@ struct State {
     /// As of the last metadata.
     addresses: Vec<String>,
     idle: HashMap<String, Vec<Connection>>,
+    was_served: bool,
 }
 
 impl Nodes {
@@ -57,8 +58,13 @@ impl Nodes {
 
     async fn call<R: Request>(&self, address: &str, request: &R) -> Result<R::Response> {
         let call = async {
-            let mut connection = self.connection(address).await?;
-            Ok((connection.call(request).await?, connection))
+            let opened = self.connection(address).await;
+            let mut connection = match self.endpoint.security.is_plain() {
+                // A container's port takes connections, and drops them, before its broker is up.
+                true => opened?,
+                false => opened.map_err(|error| self.explain(error))?,
+            };
+            Ok((connection.call(request).await.map_err(|error| self.explain(error))?, connection))
         };
         let outcome = timeout(REPLY_TIMEOUT, call).await.unwrap_or_else(|_| Err(silent(address)));
         let mut state = self.state();
@@ -68,7 +74,23 @@ impl Nodes {
         if idle.len() < MOST_IDLE_PER_NODE {
             idle.push(connection);
         }
+        state.was_served = true;
         Ok(reply)
+    }
+
+    /// A port that wants a login, or wants no TLS, says so only by hanging up. From a cluster that
+    /// has never served this client, that is not worth retrying.
+    fn explain(&self, error: ClientError) -> ClientError {
+        use io::ErrorKind::{ConnectionReset, UnexpectedEof};
+        match error {
+            ClientError::Connection { address, cause }
+                if matches!(cause.kind(), UnexpectedEof | ConnectionReset)
+                    && !self.state().was_served =>
+            {
+                ClientError::TurnedAway { address }
+            }
+            error => error,
+        }
     }
 
     fn some_addresses(&self) -> Vec<String> {
