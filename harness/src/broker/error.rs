@@ -12,6 +12,9 @@ pub enum BrokerError {
     /// A program that is needed is not installed, or is too old.
     #[error("{0}")]
     Missing(String),
+    /// The broker has answered, and is not of the kind that a scenario needs: a reason to skip.
+    #[error("{0}")]
+    Unsuitable(String),
     /// The broker could not be fetched, started, reached or controlled.
     #[error("{0}")]
     Failed(String),

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::future::select_ok;
+use kafka_protocol::{messages::ApiVersionsRequest, protocol::StrBytes};
 
-use super::{Broker, BrokerError, Control, LogMark, error::Context};
+use super::{Broker, BrokerError, Control, LogMark, UNKNOWN_VERSION, error::Context};
 use crate::{
-    client::{Client, Endpoint},
+    client::{Client, Endpoint, dial},
     history::BrokerInfo,
 };
 
@@ -18,17 +20,51 @@ pub(super) struct External {
 impl External {
     pub(super) async fn reach(endpoint: Endpoint) -> Result<External, BrokerError> {
         let action = format!("use the cluster at {}", endpoint.bootstrap.join(","));
+        knock(&endpoint).await.cannot(&action)?;
         let client = Client::new(endpoint);
-        let cluster = client.cluster().await.cannot(action)?;
+        let cluster = client.cluster().await.cannot(&action)?;
         let is_redpanda = cluster.cluster_id.starts_with("redpanda.");
+        let release = match cluster.nodes.first() {
+            Some(node) if !is_redpanda => release(&client, &node.address).await,
+            _ => None,
+        };
         let info = BrokerInfo {
             name: if is_redpanda { "Redpanda" } else { "Kafka" }.into(),
-            version: "(version unknown)".into(),
+            version: release.unwrap_or(UNKNOWN_VERSION).into(),
             nodes: cluster.nodes.len() as u32,
             transaction_protocol: cluster.transaction_protocol,
         };
         Ok(External { info, client })
     }
+}
+
+/// Fails at once on a wrong address, for which the client would go on trying.
+async fn knock(endpoint: &Endpoint) -> Result<(), String> {
+    let knock = |address| Box::pin(dial(address, None, &endpoint.security));
+    let first = select_ok(endpoint.bootstrap.iter().map(String::as_str).map(knock));
+    match tokio::time::timeout(Duration::from_secs(20), first).await {
+        Ok(outcome) => outcome.map(drop).map_err(|error| error.to_string()),
+        Err(_) => Err("nothing answers there".into()),
+    }
+}
+
+/// No request tells a broker's version, but the newest metadata format that it knows tells its release.
+async fn release(client: &Client, address: &str) -> Option<&'static str> {
+    let request = ApiVersionsRequest::default()
+        .with_client_software_name(StrBytes::from_static_str("onecopy"))
+        .with_client_software_version(StrBytes::from_static_str(env!("CARGO_PKG_VERSION")));
+    let features = client.call(address, &request).await.ok()?.supported_features;
+    let metadata = features.iter().find(|feature| feature.name.as_str() == "metadata.version")?;
+    Some(match metadata.max_version {
+        ..=20 => "before 3.9",
+        21 => "3.9",
+        22..=25 => "4.0",
+        26..=27 => "4.1",
+        28..=29 => "4.2",
+        30 => "4.3",
+        31..=33 => "4.4",
+        34.. => "after 4.4",
+    })
 }
 
 #[async_trait]

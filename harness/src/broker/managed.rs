@@ -6,22 +6,23 @@ use async_trait::async_trait;
 use futures::future::{join_all, try_join_all};
 
 use super::{
-    Broker, BrokerError, Control, LogMark,
+    Broker, BrokerError, Control, LogMark, UNKNOWN_VERSION,
     error::Context,
     node::{Host, Node, Signal},
     output::Output,
     ports::Ports,
+    warm_up::warm_up,
 };
 use crate::{
-    client::{Client, ClientError, Endpoint, NewTopic, Security},
+    client::{Client, Endpoint, Security},
     history::BrokerInfo,
-    wire::Record,
 };
 
 /// How often every broker that we start looks for expired transactions.
 pub(super) const EXPIRY_SCAN: Duration = Duration::from_millis(200);
 
 /// What tells one make of broker from another once it is configured.
+#[derive(Clone, Copy)]
 pub(super) struct Make {
     pub name: &'static str,
     /// What a node prints once it serves clients.
@@ -29,6 +30,14 @@ pub(super) struct Make {
     /// What a node prints just before its version.
     pub before_version: &'static str,
     pub has_authorizer: bool,
+}
+
+impl Make {
+    /// The version that a line of a node's output gives away.
+    pub(super) fn version_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        let word = line.split_once(self.before_version)?.1.split_whitespace().next()?;
+        word.starts_with(|first: char| first.is_ascii_digit()).then_some(word)
+    }
 }
 
 /// Where the nodes of a cluster run.
@@ -42,7 +51,7 @@ pub(super) trait Site: Send + Sync {
 }
 
 pub(super) struct Managed {
-    info: BrokerInfo,
+    pub info: BrokerInfo,
     client: Client,
     has_authorizer: bool,
     output: Output,
@@ -60,7 +69,7 @@ impl Managed {
         ports: Vec<Ports>,
     ) -> Result<Managed, BrokerError> {
         let output = Output::default();
-        let node = |(id, host)| Node::new(id, host, make.ready_line, output.clone());
+        let node = |(id, host)| Node::new(id, host, *make, output.clone());
         let bootstrap = ports.iter().map(Ports::address).collect();
         let mut cluster = Managed {
             info: BrokerInfo::default(),
@@ -83,26 +92,14 @@ impl Managed {
 
     async fn bring_up(&self, make: &Make) -> Result<BrokerInfo, BrokerError> {
         try_join_all(self.nodes.iter().map(Node::start)).await?;
-        let said = self.output.since(&LogMark::default());
-        let after = said.split(make.before_version).nth(1).unwrap_or_default();
-        let version = after.split_whitespace().next().unwrap_or("(version unknown)").into();
-        let nodes = self.nodes.len() as u32;
-        let transaction_protocol = self.warm_up().await.cannot("commit a first transaction")?;
-        Ok(BrokerInfo { name: make.name.into(), version, nodes, transaction_protocol })
-    }
-
-    /// Has the broker make its internal topics now, so that no run waits for them. Gives the
-    /// cluster's transaction protocol.
-    async fn warm_up(&self) -> Result<u8, ClientError> {
-        const NAME: &str = "onecopy-warm-up";
-        let client = &self.client;
-        let topic = [NewTopic { name: NAME.into(), partitions: 1, settings: Vec::new() }];
-        tokio::try_join!(client.create_topics(&topic), client.transaction_coordinator(NAME))?;
-        let mut writer = client.writer(Some(NAME)).await?;
-        writer.write(NAME, 0, &[Record { key: None, value: None, headers: Vec::new() }]).await?;
-        writer.end(true).await?;
-        client.delete_topics(&[NAME.into()]).await?;
-        Ok(client.cluster().await?.transaction_protocol)
+        let nodes = self.nodes.len();
+        let warm = warm_up(&self.client, nodes).await;
+        Ok(BrokerInfo {
+            name: make.name.into(),
+            version: self.nodes.iter().find_map(Node::version).unwrap_or(UNKNOWN_VERSION.into()),
+            nodes: nodes as u32,
+            transaction_protocol: warm.cannot("commit a first transaction")?,
+        })
     }
 
     fn node(&self, id: i32) -> Result<&Node, BrokerError> {

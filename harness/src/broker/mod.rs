@@ -2,6 +2,8 @@
 //! cluster that is already there. A [`Pool`] starts them on first use and shares them.
 
 mod cache;
+mod container;
+mod doctor;
 mod error;
 mod external;
 mod kafka;
@@ -11,15 +13,19 @@ mod options;
 mod output;
 mod pool;
 mod ports;
+mod redpanda;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
+mod warm_up;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 
+pub use container::container_engine;
+pub use doctor::{Finding, examine};
 pub use error::BrokerError;
 pub use kafka::KafkaVersion;
 pub use options::{Choice, Options};
@@ -27,6 +33,8 @@ pub(crate) use output::LogMark;
 pub(crate) use pool::{Lease, Pool};
 
 use crate::{client::Client, history::BrokerInfo};
+
+const UNKNOWN_VERSION: &str = "(version unknown)";
 
 /// The cluster that a scenario asks for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -80,16 +88,4 @@ pub(crate) trait Control: Send + Sync {
     async fn pause(&self, node: i32) -> Result<(), BrokerError>;
 
     async fn wake(&self, node: i32) -> Result<(), BrokerError>;
-}
-
-/// One thing that `onecopy doctor` looked for.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Finding {
-    pub what: String,
-    /// Its version or place, if it is there and fit for use.
-    pub found: Option<String>,
-    pub needed_for: String,
-    /// How to get it.
-    pub install: String,
 }

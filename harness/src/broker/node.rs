@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use tokio::{runtime::Handle, sync::watch, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{BrokerError, output::Output};
+use super::{BrokerError, managed::Make, output::Output};
 
 /// How long a node may take to start or stop. Generous, since the machine may be starved.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -38,6 +38,7 @@ struct State {
     serving: bool,
     paused: bool,
     told_to_stop: bool,
+    version: Option<String>,
     /// How it ended, if that was unasked.
     death: Option<String>,
 }
@@ -45,8 +46,7 @@ struct State {
 pub(super) struct Node {
     pub id: i32,
     host: Arc<dyn Host>,
-    /// What the node prints once it serves clients.
-    ready_line: &'static str,
+    make: Make,
     output: Output,
     state: watch::Sender<State>,
     /// Where it was first started. A restart from a shorter-lived runtime must not end with that.
@@ -55,14 +55,9 @@ pub(super) struct Node {
 }
 
 impl Node {
-    pub(super) fn new(
-        id: i32,
-        host: Arc<dyn Host>,
-        ready_line: &'static str,
-        output: Output,
-    ) -> Node {
+    pub(super) fn new(id: i32, host: Arc<dyn Host>, make: Make, output: Output) -> Node {
         let (state, runtime) = (watch::Sender::default(), Handle::current());
-        Node { id, host, ready_line, output, state, runtime, task: None.into() }
+        Node { id, host, make, output, state, runtime, task: None.into() }
     }
 
     pub(super) async fn start(&self) -> Result<(), BrokerError> {
@@ -89,13 +84,15 @@ impl Node {
     }
 
     fn life(&self) -> impl Future<Output = ()> + use<> {
-        let (id, ready_line) = (self.id, self.ready_line);
+        let (id, make) = (self.id, self.make);
         let (host, output, state) = (self.host.clone(), self.output.clone(), self.state.clone());
         async move {
             let print = |line: &str| {
                 output.push(id, line);
-                if line.contains(ready_line) {
+                if line.contains(make.ready_line) {
                     state.send_modify(|state| state.serving = true);
+                } else if let Some(version) = make.version_in(line) {
+                    state.send_modify(|state| _ = state.version.get_or_insert(version.into()));
                 }
             };
             let end = match host.run(&print).await {
@@ -137,6 +134,10 @@ impl Node {
             self.state.send_modify(|state| state.paused = false);
         }
         Ok(())
+    }
+
+    pub(super) fn version(&self) -> Option<String> {
+        self.state.borrow().version.clone()
     }
 
     /// A death is remembered, even if the node was started again.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     time::Duration,
 };
 
@@ -12,8 +12,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Broker, BrokerError, Options, Shape, error::Context, external::External, kafka,
-    options::Source, ports,
+    options::Source, ports, redpanda,
 };
+use crate::history::BrokerInfo;
 
 /// A controlled lease takes all of a cluster's seats, any other takes one.
 const SEATS: u32 = 1 << 20;
@@ -44,6 +45,8 @@ pub(crate) struct Pool {
 struct Slot {
     seats: Arc<Semaphore>,
     tenant: AsyncMutex<Tenant>,
+    /// What its broker has turned out to be.
+    info: OnceLock<BrokerInfo>,
 }
 
 #[derive(Default)]
@@ -78,7 +81,7 @@ impl Pool {
     }
 
     /// Says why a scenario must be skipped. What an image or an external cluster lacks is known
-    /// only once it has answered, so ask again when a lease fails.
+    /// only once it has answered: the first lease then fails with [`BrokerError::Unsuitable`].
     pub(crate) fn cannot_offer(&self, shape: &Shape, controlled: bool) -> Option<String> {
         if let (Some(needed), Some(chosen)) =
             (shape.transaction_protocol, self.transaction_protocol)
@@ -88,7 +91,9 @@ impl Pool {
                 "it needs transaction protocol {needed}, and {chosen} was chosen"
             ));
         }
-        self.source.lacks(shape, controlled)
+        self.source
+            .lacks(shape, controlled)
+            .or_else(|| mismatch(shape, self.slot(self.layout(shape, controlled)).info.get()?))
     }
 
     /// A `controlled` lease has the cluster to itself. After it, the next lease waits until all nodes
@@ -98,12 +103,24 @@ impl Pool {
         shape: &Shape,
         controlled: bool,
     ) -> Result<Lease, BrokerError> {
-        if let Some(why) = self.cannot_offer(shape, controlled) {
-            return Err(BrokerError::Usage(why));
-        }
+        let on_offer = || match self.cannot_offer(shape, controlled) {
+            Some(why) => Err(BrokerError::Unsuitable(why)),
+            None => Ok(()),
+        };
+        on_offer()?;
         let lease = Box::pin(self.take_seats(self.layout(shape, controlled), controlled));
         let lease = self.stopped.run_until_cancelled(lease).await;
-        lease.unwrap_or_else(|| Err(BrokerError::Failed("the brokers have been stopped".into())))
+        let lease = lease.ok_or(BrokerError::Failed("the brokers have been stopped".into()))??;
+        let info = lease.broker.info();
+        match self.transaction_protocol {
+            Some(chosen) if chosen != info.transaction_protocol => {
+                Err(BrokerError::Usage(format!(
+                    "{info} has transaction protocol {}, and onecopy cannot change it to {chosen}",
+                    info.transaction_protocol
+                )))
+            }
+            _ => on_offer().map(|()| lease),
+        }
     }
 
     pub(crate) async fn stop(&self) {
@@ -128,7 +145,11 @@ impl Pool {
     }
 
     fn slot(&self, layout: Layout) -> Arc<Slot> {
-        let new = || Slot { seats: Semaphore::new(SEATS as usize).into(), tenant: <_>::default() };
+        let new = || Slot {
+            seats: Semaphore::new(SEATS as usize).into(),
+            tenant: AsyncMutex::default(),
+            info: OnceLock::new(),
+        };
         let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
         slots.entry(layout).or_insert_with(|| new().into()).clone()
     }
@@ -148,6 +169,7 @@ impl Pool {
             Some(started) => started.clone()?,
             None => tenant.broker.insert(self.start(layout).await).clone()?,
         };
+        slot.info.get_or_init(|| broker.info().clone());
         tenant.disturbed = controlled;
         Ok(Lease { broker, _seats: seats })
     }
@@ -170,9 +192,8 @@ impl Pool {
                 Arc::new(kafka::start_local(*version, *tuned_for_speed, layout, &[]).await?)
             }
             Source::External(endpoint) => Arc::new(External::reach(endpoint.clone()).await?),
-            Source::KafkaImage(_) | Source::Redpanda(_) => {
-                return Err(BrokerError::Failed("this build cannot start containers".into()));
-            }
+            Source::KafkaImage(image) => Arc::new(kafka::start_image(image, layout).await?),
+            Source::Redpanda(image) => Arc::new(redpanda::start(image.as_deref(), layout).await?),
         })
     }
 }
@@ -183,6 +204,15 @@ impl Tenant {
             broker.stop().await;
         }
     }
+}
+
+fn mismatch(shape: &Shape, info: &BrokerInfo) -> Option<String> {
+    let BrokerInfo { nodes, transaction_protocol, .. } = info;
+    if shape.nodes > *nodes {
+        return Some(format!("it needs {} nodes, and the cluster has {nodes}", shape.nodes));
+    }
+    let needed = shape.transaction_protocol.filter(|needed| needed != transaction_protocol)?;
+    Some(format!("it needs transaction protocol {needed}, and {info} has {transaction_protocol}"))
 }
 
 /// Undoes what the last run did to the nodes. Fails if the cluster is beyond that.

@@ -1,11 +1,15 @@
 //! Apache Kafka in KRaft mode, each node both broker and controller.
 
+mod image;
 mod install;
 mod java;
 mod local;
 mod settings;
 mod version;
 
+pub(super) use image::start as start_image;
+pub(super) use install::{INSTALL_MAVEN, jars};
+pub(super) use java::{INSTALL_JAVA, Java};
 pub(super) use local::start as start_local;
 pub use version::KafkaVersion;
 

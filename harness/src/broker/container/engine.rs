@@ -1,0 +1,68 @@
+//! The container engine that testcontainers finds: Docker, or anything with its API.
+
+use std::time::Duration;
+
+use testcontainers::{
+    ContainerRequest, GenericImage, TestcontainersError,
+    bollard::{Docker, errors::Error, query_parameters::RemoveContainerOptions},
+    core::client::docker_client_instance,
+    runners::AsyncRunner,
+};
+use tokio::time::timeout;
+
+use crate::broker::BrokerError;
+
+pub(in crate::broker) const INSTALL_ENGINE: &str =
+    "install and start Docker, or set DOCKER_HOST to the socket of another engine";
+
+/// The version of the container engine, or why there is none. Answers within 2 s.
+pub async fn container_engine() -> Result<String, String> {
+    ask_version(Duration::from_millis(1800)).await.map(|(_, version)| version)
+}
+
+pub(super) async fn connect() -> Result<Docker, BrokerError> {
+    let answer = ask_version(Duration::from_secs(30)).await;
+    answer.map(|(docker, _)| docker).map_err(|why| {
+        BrokerError::Missing(format!(
+            "{why}; {INSTALL_ENGINE}, or use local Kafka (--broker kafka)"
+        ))
+    })
+}
+
+async fn ask_version(patience: Duration) -> Result<(Docker, String), String> {
+    let ask = async {
+        let docker = docker_client_instance().await.map_err(|error| root_cause(&error))?;
+        let reply = docker.version().await.map_err(|error| root_cause(&error))?;
+        Ok((docker, reply.version.unwrap_or_default()))
+    };
+    let answer = timeout(patience, ask).await.unwrap_or(Err(format!("silent for {patience:?}")));
+    answer.map_err(|cause| format!("no container engine answers ({cause})"))
+}
+
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// Pulls the image if need be, and starts a container that is known by its name from then on.
+pub(super) async fn create(
+    request: ContainerRequest<GenericImage>,
+) -> Result<(), TestcontainersError> {
+    // The handle's drop would remove the container, and panics outside a runtime.
+    Box::pin(request.start()).await.map(std::mem::forget)
+}
+
+/// Removes these containers with their volumes, and says whether all are gone.
+pub(super) async fn remove(docker: &Docker, names: &[String]) -> bool {
+    let mut all_gone = true;
+    for name in names {
+        let options = RemoveContainerOptions { force: true, v: true, link: false };
+        match docker.remove_container(name, Some(options)).await {
+            Ok(()) | Err(Error::DockerResponseServerError { status_code: 404, .. }) => {}
+            Err(error) => {
+                tracing::debug!(%error, "container {name} is left for the janitor");
+                all_gone = false;
+            }
+        }
+    }
+    all_gone
+}

@@ -1,0 +1,162 @@
+//! Nodes in containers, whatever their make.
+//!
+//! The nodes of a cluster share the network of one idle container, which publishes their ports on
+//! the host's loopback. So `127.0.0.1:PORT` names the same node inside and outside, an address
+//! outlasts a restart, and no network or name service has to be set up or removed.
+
+mod engine;
+mod node;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::HashMap, ffi::OsStr, sync::Arc};
+
+use async_trait::async_trait;
+use testcontainers::{
+    ContainerRequest, GenericImage, ImageExt,
+    bollard::{Docker, models::PortBinding},
+    core::ContainerPort,
+};
+
+pub(super) use engine::INSTALL_ENGINE;
+pub use engine::container_engine;
+use node::Container;
+
+use super::{
+    BrokerError,
+    error::Context,
+    managed::{Make, Managed, Site},
+    node::Host,
+    ports::Ports,
+};
+use crate::os::Chore;
+
+/// What makes an image a particular node.
+#[derive(Debug, Default)]
+pub(super) struct Launch {
+    /// Empty for the image's own command.
+    pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
+}
+
+/// Starts one container for each of `ports`, from `launch` of its node id.
+pub(super) async fn start(
+    make: &Make,
+    image: &str,
+    ports: Vec<Ports>,
+    launch: impl Fn(usize, &[Ports]) -> Launch,
+) -> Result<Managed, BrokerError> {
+    let docker = engine::connect().await?;
+    let name = format!("onecopy-{:012x}", rand::random::<u64>() >> 16);
+    let network = format!("{name}-network");
+    let nodes = (0..ports.len()).map(|id| {
+        let name = format!("{name}-node-{id}");
+        let request = node_request(image, &name, &network, launch(id, &ports));
+        Arc::new(Container::new(docker.clone(), name, request))
+    });
+    let pod = Pod::new(docker.clone(), nodes.collect(), network.clone())?;
+    if docker.inspect_image(image).await.is_err() {
+        tracing::info!("pulling {image}");
+    }
+    engine::create(network_request(image, &network, &ports))
+        .await
+        .cannot(format_args!("start a container of {image}"))?;
+    Managed::start(make, Box::new(pod), ports).await
+}
+
+/// Splits an image's name as testcontainers wants it, which joins the parts with a colon again.
+fn name_and_tag(image: &str) -> (&str, &str) {
+    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"))
+}
+
+fn node_request(
+    image: &str,
+    name: &str,
+    network: &str,
+    launch: Launch,
+) -> ContainerRequest<GenericImage> {
+    let (image, tag) = name_and_tag(image);
+    let network = format!("container:{network}");
+    let request = GenericImage::new(image, tag).with_container_name(name);
+    let request = request.with_cmd(launch.arguments).with_host_config_modifier(move |config| {
+        config.network_mode = Some(network.clone());
+        config.publish_all_ports = Some(false);
+    });
+    launch.environment.into_iter().fold(request, |all, (key, value)| all.with_env_var(key, value))
+}
+
+fn network_request(image: &str, name: &str, ports: &[Ports]) -> ContainerRequest<GenericImage> {
+    let (image, tag) = name_and_tag(image);
+    let numbers = ports.iter().map(|ports| ports.clients.number);
+    let on_loopback = |port: u16| {
+        let binding =
+            PortBinding { host_ip: Some("127.0.0.1".into()), host_port: Some(port.to_string()) };
+        (format!("{port}/tcp"), Some(vec![binding]))
+    };
+    let bindings: HashMap<_, _> = numbers.clone().map(on_loopback).collect();
+    numbers
+        .map(ContainerPort::Tcp)
+        .fold(GenericImage::new(image, tag), GenericImage::with_exposed_port)
+        .with_entrypoint("sleep")
+        .with_cmd([i32::MAX.to_string()])
+        .with_container_name(name)
+        .with_host_config_modifier(move |config| {
+            config.port_bindings = Some(bindings.clone());
+            config.publish_all_ports = Some(false);
+        })
+}
+
+/// The containers of one cluster.
+struct Pod {
+    docker: Docker,
+    nodes: Vec<Arc<Container>>,
+    /// The nodes' containers, and last the one whose network they use.
+    names: Vec<String>,
+    chore: std::sync::Mutex<Option<Chore>>,
+}
+
+impl Pod {
+    fn new(
+        docker: Docker,
+        nodes: Vec<Arc<Container>>,
+        network: String,
+    ) -> Result<Pod, BrokerError> {
+        let names: Vec<_> = nodes.iter().map(|node| node.name.clone()).chain([network]).collect();
+        let arguments: Vec<_> = names.iter().map(OsStr::new).collect();
+        let chore = Chore::new(include_str!("remove.sh"), &arguments).cannot("run a shell")?;
+        Ok(Pod { docker, nodes, names, chore: Some(chore).into() })
+    }
+
+    fn take_chore(&self) -> Option<Chore> {
+        self.chore.lock().ok()?.take()
+    }
+}
+
+#[async_trait]
+impl Site for Pod {
+    fn hosts(&self) -> Vec<Arc<dyn Host>> {
+        self.nodes.iter().map(|node| node.clone() as _).collect()
+    }
+
+    async fn clear(&self) {
+        let all_made = self.nodes.iter().all(|node| node.exists());
+        if engine::remove(&self.docker, &self.names).await && all_made {
+            drop(self.take_chore());
+        }
+    }
+}
+
+impl Drop for Pod {
+    fn drop(&mut self) {
+        let Some(chore) = self.take_chore() else { return };
+        // The engine may still be making a container, so the janitor looks again at the end.
+        std::mem::forget(chore);
+        // On a thread of its own, as this one may be inside a runtime, or have none.
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+                runtime.map(|runtime| runtime.block_on(engine::remove(&self.docker, &self.names)))
+            });
+        });
+    }
+}
