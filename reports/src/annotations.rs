@@ -1,0 +1,45 @@
+//! `annotations.txt`: GitHub workflow commands, which a job prints to mark the scenarios' lines.
+
+use onecopy::report::{Report, RunReport, Standing};
+
+use crate::outline::{self, Scenario};
+use crate::text::one_line;
+
+/// GitHub shows ten of each level for a step, and fifty for a job.
+const MOST_ANNOTATIONS: usize = 50;
+
+pub(crate) fn render(report: &Report) -> String {
+    let problem =
+        outline::problem(report).map(|it| format!("::error title=onecopy::{}\n", data(&it)));
+    let scenarios = outline::scenarios(report);
+    let examples = scenarios.iter().flat_map(Scenario::examples);
+    let runs = examples.filter_map(|(run, _)| annotation(run, report.no_skips));
+    problem.into_iter().chain(runs).take(MOST_ANNOTATIONS).collect()
+}
+
+fn annotation(run: &RunReport, no_skips: bool) -> Option<String> {
+    let level = match run.standing() {
+        Standing::Passed => return None,
+        Standing::Skipped if !no_skips => return None,
+        Standing::KnownFailure => "notice",
+        Standing::Skipped | Standing::Inconclusive => "warning",
+        _ => "error",
+    };
+    // A built-in scenario has no file, and is annotated on the job as a whole.
+    let place = run.file.as_deref().map_or_else(String::new, |file| {
+        let fault = run.violations.iter().find_map(|violation| violation.fault);
+        let line = fault.and_then(|fault| run.fault_lines.get(fault)).unwrap_or(&1);
+        format!("file={},line={line},", property(file.trim_start_matches("./")))
+    });
+    let title = property(&format!("{}: {}", outline::name(run), outline::label(run)));
+    let lines = outline::plain_lines(run);
+    Some(format!("::{level} {place}title={title}::{}\n", data(&lines.join("\n"))))
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(&one_line(text)).replace(':', "%3A").replace(',', "%2C")
+}

@@ -1,0 +1,125 @@
+//! `report.md`: for a comment on a pull request, or a step summary.
+
+use onecopy::report::{Report, RunReport, Standing};
+
+use crate::outline::{self, Scenario, Tone};
+use crate::text::{clipped, counted, one_line};
+
+/// With the rest, these keep the file under the 65,536 characters of a GitHub comment.
+const MOST_BYTES_OF_DETAILS: usize = 30_000;
+const MOST_BYTES_OF_ROWS: usize = 20_000;
+const MOST_FINDINGS: usize = 6;
+
+pub(crate) fn render(report: &Report) -> String {
+    let (gate, tone) = outline::gate(report);
+    let mut text = format!(
+        "## {} onecopy: {gate}\n\n**{}** · {}\n",
+        mark(tone),
+        outline::tally(report),
+        escaped(&outline::subject(report), 300),
+    );
+    if let Some(problem) = outline::problem(report) {
+        text += &format!("\n{}", fenced(&problem));
+    }
+
+    let scenarios = outline::scenarios(report);
+    let mut examples: Vec<_> = scenarios.iter().flat_map(Scenario::examples).collect();
+    examples.retain(|(run, _)| run.standing() > Standing::Skipped);
+    examples.sort_by_key(|(run, _)| std::cmp::Reverse(run.standing()));
+    let sections = examples.iter().map(|(run, alike)| details(run, *alike));
+    text += &as_many_as_fit(sections, MOST_BYTES_OF_DETAILS, "run");
+
+    if !scenarios.is_empty() {
+        text += &format!(
+            "\n<details><summary>{}</summary>\n\n| Scenario | Verdict | |\n|---|---|---|\n\
+             {}\n</details>\n",
+            counted(scenarios.len(), "scenario"),
+            as_many_as_fit(scenarios.iter().map(row), MOST_BYTES_OF_ROWS, "scenario"),
+        );
+    }
+    text
+}
+
+fn as_many_as_fit(parts: impl ExactSizeIterator<Item = String>, most: usize, noun: &str) -> String {
+    let (mut text, all) = (String::new(), parts.len());
+    for (place, part) in parts.enumerate() {
+        if text.len() + part.len() > most {
+            let more = counted(all - place, &format!("more {noun}"));
+            return format!("{text}\nSee `report.html` for {more}.\n");
+        }
+        text += &part;
+    }
+    text
+}
+
+fn details(run: &RunReport, alike: usize) -> String {
+    let (mark, name) = (mark(outline::tone(run)), escaped(&outline::name(run), 200));
+    let mut text = format!("\n### {mark} {name}: {}\n\n", outline::label(run));
+    if !run.description.is_empty() {
+        text += &format!("_Scenario:_ {}\n\n", escaped(&run.description, 300));
+    }
+    let findings = outline::findings(run);
+    for (heading, line) in findings.iter().take(MOST_FINDINGS) {
+        text += &format!("- **{heading}:** {}\n", escaped(line, 700));
+    }
+    if findings.len() > MOST_FINDINGS {
+        text += &format!("- and {} more\n", findings.len() - MOST_FINDINGS);
+    }
+    if alike > 1 {
+        text += &format!("\n{} ended the same way.\n", counted(alike - 1, "more run"));
+    }
+    if !run.reproduce.is_empty() {
+        text += &format!("\n{}", fenced(&one_line(&run.reproduce)));
+    }
+    text
+}
+
+fn row(scenario: &Scenario) -> String {
+    let run = scenario.worst();
+    let comment = match scenario.rate() {
+        Some(rate) => rate.to_string(),
+        None if run.first_attempt.is_some() && run.standing() == Standing::Passed => {
+            "at the second attempt".into()
+        }
+        None => outline::gist(run),
+    };
+    let (name, comment) = (escaped(&run.scenario, 200), escaped(&comment, 200));
+    format!("| {name} | {} {} | {comment} |\n", mark(outline::tone(run)), outline::label(run))
+}
+
+fn mark(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Good => "✅",
+        Tone::Quiet => "➖",
+        Tone::Warning => "⚠️",
+        Tone::Bad => "❌",
+    }
+}
+
+/// Text that stays text in the middle of a line.
+fn escaped(text: &str, most: usize) -> String {
+    let text = clipped(&one_line(text), most);
+    let mut escaped = String::new();
+    for (place, character) in text.char_indices() {
+        if r"\`*_[]<>|~&$#".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+        // GitHub finds mentions, issue numbers and addresses after it has undone escapes.
+        // A word joiner, which has no width, breaks them up.
+        let (before, after) = text.split_at(place);
+        let address = after.starts_with("://") || (character == '.' && before.ends_with("www"));
+        if address || matches!(character, '@' | '#') {
+            escaped += "&#8288;";
+        }
+    }
+    escaped
+}
+
+/// A code block that nothing in the text can close.
+fn fenced(text: &str) -> String {
+    let text = clipped(text, 1000);
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{text}\n{fence}\n")
+}

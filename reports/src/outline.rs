@@ -1,0 +1,184 @@
+//! What every report says, in the same words and the same order.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use onecopy::check::{Kind, Verdict};
+use onecopy::report::{Gate, Report, RunReport, Standing};
+
+use crate::rate::Rate;
+use crate::text::{counted, joined, one_line};
+
+/// Every run of one scenario.
+pub(crate) struct Scenario<'a> {
+    /// The worst first, then by round. Never empty.
+    pub runs: Vec<&'a RunReport>,
+}
+
+/// The scenarios, the worst first and then by name.
+pub(crate) fn scenarios(report: &Report) -> Vec<Scenario<'_>> {
+    let mut by_name: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for run in &report.runs {
+        by_name.entry((&run.scenario, &run.file)).or_default().push(run);
+    }
+    let mut scenarios: Vec<_> = by_name.into_values().map(|runs| Scenario { runs }).collect();
+    for Scenario { runs } in &mut scenarios {
+        runs.sort_by(|a, b| b.standing().cmp(&a.standing()).then(a.round.cmp(&b.round)));
+    }
+    scenarios.sort_by_key(|scenario| std::cmp::Reverse(scenario.worst().standing()));
+    scenarios
+}
+
+impl<'a> Scenario<'a> {
+    pub fn worst(&self) -> &'a RunReport {
+        self.runs[0]
+    }
+
+    /// The first run to end in each way, with the number of runs that ended so.
+    pub fn examples(&self) -> Vec<(&'a RunReport, usize)> {
+        let way = |run: &RunReport| (run.standing(), kinds(run), run.first_attempt.is_some());
+        let mut counts: BTreeMap<_, usize> = BTreeMap::new();
+        for run in &self.runs {
+            *counts.entry(way(run)).or_default() += 1;
+        }
+        self.runs.iter().filter_map(|run| Some((*run, counts.remove(&way(run))?))).collect()
+    }
+
+    /// Absent unless the scenario was repeated, and some run of it passed or failed.
+    pub fn rate(&self) -> Option<Rate> {
+        let count = |verdict| self.runs.iter().filter(|run| run.verdict == verdict).count();
+        let failed = count(Verdict::Fail);
+        let of = failed + count(Verdict::Pass);
+        (self.runs.len() > 1 && of > 0).then_some(Rate { failed, of })
+    }
+}
+
+/// How much a standing should worry the reader.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Tone {
+    Good,
+    Quiet,
+    Warning,
+    Bad,
+}
+
+/// A standing as it labels a run, as it is counted, and its tone.
+fn words(standing: Standing) -> (&'static str, &'static str, Tone) {
+    match standing {
+        Standing::Passed => ("pass", "passed", Tone::Good),
+        Standing::Skipped => ("skipped", "skipped", Tone::Quiet),
+        Standing::KnownFailure => ("known failure", "failed as known", Tone::Warning),
+        Standing::Inconclusive => ("inconclusive", "inconclusive", Tone::Warning),
+        Standing::UnexpectedPass => ("unexpected pass", "passed unexpectedly", Tone::Bad),
+        _ => ("fail", "failed", Tone::Bad),
+    }
+}
+
+pub(crate) fn label(run: &RunReport) -> &'static str {
+    words(run.standing()).0
+}
+
+pub(crate) fn tone(run: &RunReport) -> Tone {
+    words(run.standing()).2
+}
+
+pub(crate) fn gate(report: &Report) -> (&'static str, Tone) {
+    match report.gate() {
+        Gate::Passed => ("passed", Tone::Good),
+        Gate::Failed => ("failed", Tone::Bad),
+        _ => ("inconclusive", Tone::Warning),
+    }
+}
+
+/// The scenario's name, with the round from the second on.
+pub(crate) fn name(run: &RunReport) -> String {
+    let name = one_line(&run.scenario);
+    if run.round > 1 { format!("{name} (round {})", run.round) } else { name }
+}
+
+pub(crate) fn kinds(run: &RunReport) -> BTreeSet<Kind> {
+    run.violations.iter().map(|violation| violation.kind).collect()
+}
+
+/// A few words on why a run did not pass. Empty if it did.
+pub(crate) fn gist(run: &RunReport) -> String {
+    match run.reasons.first() {
+        Some(reason) => one_line(reason),
+        None => joined(kinds(run)),
+    }
+}
+
+/// All there is to say about a run: a heading such as `duplicate` or `remark`, and a line.
+pub(crate) fn findings(run: &RunReport) -> Vec<(String, String)> {
+    let violations = run.violations.iter().map(|it| (it.kind.to_string(), one_line(&it.message)));
+    violations.chain(notes(run)).collect()
+}
+
+/// The findings and the command that plays the run again, a line for each.
+pub(crate) fn plain_lines(run: &RunReport) -> Vec<String> {
+    let lines = findings(run).into_iter().chain(reproduce(run));
+    lines.map(|(heading, line)| format!("{heading}: {line}")).collect()
+}
+
+pub(crate) fn reproduce(run: &RunReport) -> Option<(String, String)> {
+    (!run.reproduce.is_empty()).then(|| ("reproduce".into(), one_line(&run.reproduce)))
+}
+
+/// The findings other than violations.
+pub(crate) fn notes(run: &RunReport) -> Vec<(String, String)> {
+    let mut notes: Vec<_> = run.reasons.iter().map(|it| ("reason", one_line(it))).collect();
+    let known = joined(&run.known_failure);
+    notes.extend(match run.standing() {
+        Standing::UnexpectedPass => Some((
+            "reason",
+            format!("the sink file lists it as a known failure ({known}): take it off the list"),
+        )),
+        Standing::KnownFailure | Standing::Failed if !known.is_empty() => {
+            Some(("known", format!("the sink file allows for {known}")))
+        }
+        _ => None,
+    });
+    notes.extend(run.remarks.iter().map(|it| ("remark", one_line(it))));
+    if let Some(first) = &run.first_attempt {
+        let why = one_line(&first.reasons.join("; "));
+        notes.push(("first attempt", format!("{}: {why}", first.verdict)));
+    }
+    notes.into_iter().map(|(heading, line)| (heading.to_owned(), line)).collect()
+}
+
+/// `1 failed, 12 passed in 3.2 s`.
+pub(crate) fn tally(report: &Report) -> String {
+    let mut counts: BTreeMap<_, usize> = BTreeMap::new();
+    for run in &report.runs {
+        *counts.entry(run.standing()).or_default() += 1;
+    }
+    let counts = counts.into_iter().rev().map(|(it, count)| format!("{count} {}", words(it).1));
+    let counts = if report.runs.is_empty() { "nothing ran".into() } else { joined(counts) };
+    format!("{counts} in {:.1} s", report.seconds)
+}
+
+/// `my-sink on Apache Kafka 4.4.0, onecopy 0.1.0`.
+pub(crate) fn subject(report: &Report) -> String {
+    let mut seen = HashSet::new();
+    let brokers = report.runs.iter().filter_map(|run| Some(run.broker.as_ref()?.to_string()));
+    let brokers: Vec<_> = brokers.filter(|broker| seen.insert(broker.clone())).collect();
+    let mut subject = report.sink.clone();
+    subject.extend((!brokers.is_empty()).then(|| format!(" on {}", brokers.join(" and "))));
+    subject.extend(report.shard.map(|shard| format!(", shard {} of {}", shard.index, shard.of)));
+    one_line(&format!("{subject}, onecopy {}", report.onecopy))
+}
+
+/// What keeps the gate from passing that no run's verdict shows. It may have several lines.
+pub(crate) fn problem(report: &Report) -> Option<String> {
+    let count = |standing| report.runs.iter().filter(|run| run.standing() == standing).count();
+    let skipped = count(Standing::Skipped);
+    if let Some(problem) = &report.problem {
+        Some(crate::printable(problem.trim_end()))
+    } else if report.no_skips && skipped > 0 {
+        Some(format!("--no-skips is set, and {} did not apply", counted(skipped, "run")))
+    } else if report.gate() == Gate::Inconclusive && count(Standing::Inconclusive) == 0 {
+        Some("no run passed, so nothing is shown about the sink".into())
+    } else {
+        None
+    }
+}
