@@ -6,7 +6,6 @@ use tokio::time::{Instant, sleep};
 
 use super::{ClientError, Result};
 
-const LIMIT: Duration = Duration::from_secs(30);
 /// Most waits are for a change that takes a broker a few milliseconds.
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
@@ -14,11 +13,18 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// The retries of one call.
 pub(crate) struct Patience {
     since: Instant,
+    limit: Duration,
 }
 
 impl Patience {
+    pub const USUAL: Duration = Duration::from_secs(30);
+
     pub fn new() -> Self {
-        Self { since: Instant::now() }
+        Self::lasting(Self::USUAL)
+    }
+
+    pub fn lasting(limit: Duration) -> Self {
+        Self { since: Instant::now(), limit }
     }
 
     /// A quarter of the time so far, so that backing off adds no more than that to any wait.
@@ -32,7 +38,7 @@ impl Patience {
         if !error.is_retriable() {
             return Err(error);
         }
-        if waited >= LIMIT {
+        if waited >= self.limit {
             return Err(ClientError::GaveUp { last: error.into(), seconds: waited.as_secs() });
         }
         tracing::trace!(%error, "retrying");

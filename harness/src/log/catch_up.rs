@@ -17,14 +17,14 @@ impl Reader {
     /// what became visible, as `poll` does. Fails after about 30 s without progress.
     pub async fn catch_up(&mut self) -> Result<Vec<(String, Span)>, LogError> {
         self.caught_up = false;
-        let mut patience = Patience::new();
+        let mut patience = Patience::lasting(self.longest_stall);
         loop {
             let before = self.offsets_read();
             match self.try_catch_up().await {
                 Ok(()) => break,
                 Err(LogError::Client(error)) => {
                     if self.offsets_read() != before {
-                        patience = Patience::new();
+                        patience = Patience::lasting(self.longest_stall);
                     }
                     patience.bear(error).await?;
                 }

@@ -25,6 +25,8 @@ pub(crate) struct Reader {
     pub(super) partitions: Vec<Partition>,
     /// Whether the last `catch_up` reached the end.
     pub(super) caught_up: bool,
+    /// How long `catch_up` goes on without progress.
+    pub(super) longest_stall: Duration,
     /// Topics whose gaps are known not to come from compaction.
     pub(super) uncompacted: Vec<String>,
     /// They carry on between calls to `poll`, which is what makes it safe to cancel.
@@ -70,6 +72,7 @@ impl Reader {
             client,
             partitions: partitions.collect(),
             caught_up: false,
+            longest_stall: Patience::USUAL,
             uncompacted: Vec::new(),
             errands: JoinSet::new(),
             trouble: None,
