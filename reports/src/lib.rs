@@ -5,6 +5,7 @@
 
 mod annotations;
 pub mod bench;
+mod html;
 mod junit;
 mod markdown;
 mod outline;
@@ -27,5 +28,6 @@ pub fn write_all(report: &Report, folder: &Path) -> io::Result<()> {
     report.save(folder)?;
     fs::write(folder.join("junit.xml"), junit::render(report).map_err(io::Error::other)?)?;
     fs::write(folder.join("report.md"), markdown::render(report))?;
-    fs::write(folder.join("annotations.txt"), annotations::render(report))
+    fs::write(folder.join("annotations.txt"), annotations::render(report))?;
+    fs::write(folder.join("report.html"), html::render(report, folder).map_err(io::Error::other)?)
 }

@@ -1,0 +1,37 @@
+//! Choosing what to draw when there is too much.
+
+/// The places of the `most` items that are nearest to one that matters, rising.
+/// If none matters, those of the first.
+pub(super) fn nearest(matters: impl Iterator<Item = bool>, most: usize) -> Vec<usize> {
+    let mut distances: Vec<_> = matters.map(|it| if it { 0 } else { usize::MAX }).collect();
+    let count = distances.len();
+    let mut spread = |from: usize, to: usize| {
+        distances[to] = distances[to].min(distances[from].saturating_add(1));
+    };
+    (1..count).for_each(|place| spread(place - 1, place));
+    (1..count).rev().for_each(|place| spread(place, place - 1));
+    let mut places: Vec<_> = (0..count).collect();
+    places.sort_by_key(|place| distances[*place]);
+    places.truncate(most);
+    places.sort_unstable();
+    places
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("......", 2, &[0, 1])]
+    #[case("...x....", 3, &[2, 3, 4])]
+    #[case("x......x", 4, &[0, 1, 6, 7])]
+    #[case(".x", 9, &[0, 1])]
+    #[case("", 9, &[])]
+    fn what_matters_is_kept_with_its_neighbours(
+        #[case] items: &str,
+        #[case] most: usize,
+        #[case] kept: &[usize],
+    ) {
+        assert_eq!(super::nearest(items.chars().map(|item| item == 'x'), most), kept);
+    }
+}

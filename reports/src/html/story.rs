@@ -1,0 +1,164 @@
+//! How a violation came about, as a few numbered steps.
+
+use std::collections::HashSet;
+
+use onecopy::check::Violation;
+use onecopy::history::{Api, BatchId, ExitCause, History, IdRange, InstanceId, Moment, What};
+use serde::Serialize;
+
+use super::wire::{self, Wire};
+use crate::text::{clipped, counted, one_line};
+
+const MOST_STEPS: usize = 14;
+
+#[derive(Serialize)]
+pub(super) struct Step {
+    at: Moment,
+    text: String,
+    fault: bool,
+    /// Indexes into the history's events.
+    pub events: Vec<usize>,
+}
+
+/// A step that the next event may still add to.
+struct Draft {
+    step: Step,
+    /// For writes: whose, which records, and what became of them.
+    writes: Option<(InstanceId, IdRange, String)>,
+}
+
+pub(super) fn tell(history: &History, wire: &Wire, violation: &Violation) -> Vec<Step> {
+    let mut instances = HashSet::new();
+    instances.extend(history.requests().map(|(_, request)| request.instance));
+    let who = |instance: InstanceId| match instances.len() {
+        ..=1 => "the sink".to_owned(),
+        _ => format!("instance {instance}"),
+    };
+
+    let mut drafts: Vec<Draft> = Vec::new();
+    let mut written = HashSet::new();
+    for index in events(history, violation) {
+        let event = &history.events[index];
+        let (mut text, mut writes) = (happening(&event.what, wire, who), None);
+        if let What::Request(request) = &event.what
+            && let Some(mut ids) = wire::ids(request)
+        {
+            let firsts = request.writes.iter().filter_map(|write| Some(write.ids?.first));
+            let again = firsts.filter(|first| !written.insert(*first)).count() > 0;
+            let end =
+                format!("{}: {}", if again { " again" } else { "" }, wire.fate(request).told());
+            if let Some(Draft { writes: Some((instance, earlier, same)), step }) = drafts.last_mut()
+                && (*instance, &*same) == (request.instance, &end)
+            {
+                ids = wire::spanning(*earlier, ids);
+                step.text = format!("{} writes {}{end}", who(*instance), wire::records(ids));
+                *earlier = ids;
+            }
+            text = Some(format!("{} writes {}{end}", who(request.instance), wire::records(ids)));
+            writes = Some((request.instance, ids, end));
+        }
+        match (drafts.last_mut(), text) {
+            (Some(last), Some(text)) if last.step.text == text => last.step.events.push(index),
+            (_, Some(text)) => {
+                let fault = matches!(event.what, What::Fired { .. });
+                drafts.push(Draft {
+                    step: Step { at: event.at, text, fault, events: vec![index] },
+                    writes,
+                });
+            }
+            (_, None) => {}
+        }
+    }
+    abridged(drafts.into_iter().map(finished).collect())
+}
+
+/// The violation's own events, and what else befell the sink and its batch meanwhile.
+fn events(history: &History, violation: &Violation) -> Vec<usize> {
+    let own: HashSet<_> = violation.events.iter().copied().collect();
+    let (Some(first), Some(last)) = (own.iter().min(), own.iter().max()) else { return vec![] };
+    let batch =
+        violation.records.first().and_then(|ids| history.setup.expected.batch_of(ids.first));
+    let batch: Option<BatchId> = batch.map(|batch| batch.id);
+    let meanwhile = history.events.iter().enumerate().take(last.saturating_add(1)).skip(*first);
+    let told = meanwhile.filter(|(index, event)| {
+        own.contains(index)
+            || match &event.what {
+                What::Fed { batch: fed, .. } | What::Rewound { batch: fed, .. } => {
+                    Some(*fed) == batch
+                }
+                What::Request(request) => request.api == Api::OffsetCommit,
+                What::Started { .. } | What::Exited { .. } | What::Error { .. } => true,
+                What::Paused { .. } | What::Woken { .. } => true,
+                _ => false,
+            }
+    });
+    told.map(|(index, _)| index).collect()
+}
+
+/// An event as a clause. `who` names an instance.
+pub(super) fn happening(
+    what: &What,
+    wire: &Wire,
+    who: impl Fn(InstanceId) -> String,
+) -> Option<String> {
+    let quoted = |text: &str| format!("“{}”", clipped(&one_line(text), 160));
+    let (instance, deed) = match what {
+        What::Fed { batch, .. } => return Some(format!("batch {batch} is fed")),
+        What::Fired { told, .. } | What::Stalled { told, .. } | What::Undecided { told, .. } => {
+            return Some(clipped(&one_line(told), 300));
+        }
+        What::NeverQuiet => return Some("records are still being committed".into()),
+        What::Request(request) => {
+            (&request.instance, format!("{}: {}", wire::deed(request), wire.fate(request).told()))
+        }
+        What::Started { instance, replaces: Some(old), .. } => {
+            (instance, format!("starts, in place of instance {old}"))
+        }
+        What::Started { instance, .. } => (instance, "starts".into()),
+        What::Ready { instance, .. } => (instance, "is ready".into()),
+        What::Acknowledged { instance, ids, .. } => {
+            (instance, format!("acknowledges {}", wire::records(*ids)))
+        }
+        What::Aborted { instance, batch, .. } => (instance, format!("drops batch {batch}")),
+        What::Refused { instance, id, reason, .. } => {
+            (instance, format!("refuses record {id}: {}", quoted(reason)))
+        }
+        What::Rewound { instance, batch, .. } => {
+            (instance, format!("asks for batch {batch} again"))
+        }
+        What::Health { instance, healthy: true, .. } => (instance, "is healthy".into()),
+        What::Health { instance, .. } => (instance, "is unhealthy".into()),
+        What::Error { instance, fatal, message, .. } => {
+            let error = if *fatal { "a fatal error" } else { "an error" };
+            (instance, format!("reports {error}: {}", quoted(message)))
+        }
+        What::StopAsked { instance, .. } => (instance, "is asked to stop".into()),
+        What::Paused { instance, .. } => (instance, "is paused".into()),
+        What::Woken { instance, .. } => (instance, "is woken".into()),
+        What::Exited { instance, cause: ExitCause::Killed, .. } => (instance, "is killed".into()),
+        What::Exited { instance, status, .. } => {
+            (instance, format!("ends ({})", clipped(&one_line(status), 80)))
+        }
+        _ => return None,
+    };
+    Some(format!("{} {deed}", who(*instance)))
+}
+
+fn finished(Draft { mut step, writes }: Draft) -> Step {
+    if writes.is_none() && step.events.len() > 1 {
+        step.text += &format!(" ({} times)", step.events.len());
+    }
+    step
+}
+
+/// The beginning and the end of a long story.
+fn abridged(mut steps: Vec<Step>) -> Vec<Step> {
+    if steps.len() > MOST_STEPS {
+        let from = MOST_STEPS / 2;
+        let middle = from..steps.len() - (MOST_STEPS - from - 1);
+        let text = format!("… {}", counted(middle.len(), "more step"));
+        let gap = Step { at: steps[from].at, text, fault: false, events: vec![] };
+        steps.splice(middle, [gap]);
+    }
+    steps
+}

@@ -1,0 +1,261 @@
+//! A run as lanes of marks: the input, the faults, and each instance with its connections.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use onecopy::history::{Api, ConnectionId, History, InstanceId, Moment, Phase, Request, What};
+use serde::Serialize;
+
+use super::excerpt::nearest;
+use super::story::happening;
+use super::wire::{self, Wire};
+use crate::text::one_line;
+
+/// How many lanes an instance's connections are spread over.
+const MOST_CONNECTION_LANES: usize = 6;
+
+#[derive(Serialize)]
+pub(super) struct Timeline {
+    lanes: Vec<String>,
+    /// The lane, then the mark's fields in order: an array is a third the size of an object.
+    marks: Vec<(usize, Moment, Moment, Shape, String, usize)>,
+    phases: Vec<(Moment, Phase)>,
+    /// How many marks there was no room for.
+    left_out: usize,
+}
+
+/// In the order in which lanes are drawn. An instance's own lane is 0, and its connections follow.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Lane {
+    Fault(usize),
+    Input,
+    Instance(InstanceId, usize),
+}
+
+/// How a mark is drawn.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Shape {
+    /// A process, or a connection.
+    Life,
+    Batch,
+    Fault,
+    Write,
+    Commit,
+    Abort,
+    Request,
+    /// A request that met a fault or an error.
+    Troubled,
+    Ack,
+    Error,
+    Exit,
+    Note,
+}
+
+struct Mark {
+    lane: Lane,
+    from: Moment,
+    to: Moment,
+    shape: Shape,
+    text: String,
+    event: usize,
+}
+
+impl Timeline {
+    /// Keeps the `most` marks that are nearest to the faults and to the events in `focus`.
+    pub fn new(history: &History, wire: &Wire, focus: &[usize], most: usize) -> Self {
+        let focus: HashSet<_> = focus.iter().collect();
+        let mut lives = connections(history);
+        let all = marks(history, wire, &lives, &focus);
+        let matters = all.iter().map(|it| it.shape == Shape::Fault || focus.contains(&it.event));
+        let kept: Vec<_> = nearest(matters, most).into_iter().map(|place| &all[place]).collect();
+
+        // A connection is drawn if one of its requests is.
+        let used: BTreeSet<_> = (kept.iter())
+            .filter_map(|mark| match &history.events[mark.event].what {
+                What::Request(request) => Some(request.connection),
+                _ => None,
+            })
+            .collect();
+        let lives: Vec<_> = used.iter().filter_map(|id| lives.remove(id)).collect();
+        let drawn = || lives.iter().chain(kept.iter().copied());
+        let lanes: BTreeSet<_> = drawn().map(|mark| mark.lane).collect();
+        let lanes = Vec::from_iter(lanes);
+        let place = |lane| lanes.partition_point(|other| *other < lane);
+        let phases = history.events.iter().filter_map(|event| match event.what {
+            What::Phase { phase, .. } => Some((event.at, phase)),
+            _ => None,
+        });
+        Self {
+            marks: (drawn())
+                .map(|it| (place(it.lane), it.from, it.to, it.shape, it.text.clone(), it.event))
+                .collect(),
+            lanes: lanes.iter().map(|lane| lane.name()).collect(),
+            phases: phases.take(most).collect(),
+            left_out: all.len() - kept.len(),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.marks.len()
+    }
+}
+
+impl Lane {
+    fn name(self) -> String {
+        match self {
+            Self::Fault(fault) => format!("fault {}", fault.saturating_add(1)),
+            Self::Input => "input".into(),
+            Self::Instance(instance, 0) => format!("instance {instance}"),
+            Self::Instance(..) => "connection".into(),
+        }
+    }
+}
+
+fn end(history: &History) -> Moment {
+    history.events.last().map(|event| event.at).unwrap_or_default()
+}
+
+/// The life of each connection that does more than look around, in the first lane that is free.
+fn connections(history: &History) -> BTreeMap<ConnectionId, Mark> {
+    let busy = history.requests().filter(|(_, request)| !routine(request));
+    let busy: HashSet<_> = busy.map(|(_, request)| request.connection).collect();
+    let (mut lives, mut taken) = (BTreeMap::new(), HashSet::new());
+    for (event, happened) in history.events.iter().enumerate() {
+        match &happened.what {
+            What::Connected { connection, instance, node, .. } => {
+                let mut lanes =
+                    (1..=MOST_CONNECTION_LANES).map(|nth| Lane::Instance(*instance, nth));
+                let is_free = |lane: &Lane| !taken.contains(lane);
+                let lane =
+                    lanes.find(is_free).unwrap_or(Lane::Instance(*instance, MOST_CONNECTION_LANES));
+                if busy.contains(connection) {
+                    taken.insert(lane);
+                }
+                let mut text = format!("connection {connection}");
+                text.extend(node.map(|node| format!(" to node {node}")));
+                let (from, to) = (happened.at, end(history));
+                lives.insert(*connection, Mark { lane, from, to, shape: Shape::Life, text, event });
+            }
+            What::Disconnected { connection, reason, .. } => {
+                if let Some(life) = lives.get_mut(connection) {
+                    life.to = happened.at;
+                    life.text += &format!(", closed: {}", one_line(reason));
+                    if busy.contains(connection) {
+                        taken.remove(&life.lane);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    lives
+}
+
+/// Whether a request has no bearing on what is committed.
+fn routine(request: &Request) -> bool {
+    !matches!(
+        request.api,
+        Api::Produce
+            | Api::EndTxn
+            | Api::InitProducerId
+            | Api::AddPartitionsToTxn
+            | Api::AddOffsetsToTxn
+            | Api::TxnOffsetCommit
+            | Api::OffsetCommit
+            | Api::JoinGroup
+    )
+}
+
+/// Every mark but the connections, in the order of their events.
+fn marks(
+    history: &History,
+    wire: &Wire,
+    connections: &BTreeMap<ConnectionId, Mark>,
+    focus: &HashSet<&usize>,
+) -> Vec<Mark> {
+    let mut marks: Vec<Mark> = Vec::new();
+    // The place of the mark that is still going on in each lane.
+    let mut lasting: BTreeMap<Lane, usize> = BTreeMap::new();
+    let mut triggered = HashMap::new();
+    for (event, happened) in history.events.iter().enumerate() {
+        let (what, at) = (&happened.what, happened.at);
+        let own = |instance: &InstanceId| Lane::Instance(*instance, 0);
+        let mut close = |lane| {
+            if let Some(place) = lasting.remove(&lane) {
+                marks[place].to = at;
+            }
+        };
+        let (mut from, mut to) = (at, at);
+        let (lane, shape) = match what {
+            What::Triggered { fault, .. } => {
+                triggered.insert(fault, at);
+                continue;
+            }
+            What::Lifted { fault, .. } => {
+                close(Lane::Fault(*fault));
+                continue;
+            }
+            What::Fired { fault, .. } => {
+                from = triggered.remove(fault).unwrap_or(at);
+                (Lane::Fault(*fault), Shape::Fault)
+            }
+            What::Fed { .. } => {
+                close(Lane::Input);
+                (Lane::Input, Shape::Batch)
+            }
+            What::Phase { phase: Phase::Settle, .. } => {
+                close(Lane::Input);
+                continue;
+            }
+            What::Started { instance, .. } => {
+                to = end(history);
+                (own(instance), Shape::Life)
+            }
+            What::Exited { instance, .. } => {
+                close(own(instance));
+                (own(instance), Shape::Exit)
+            }
+            What::Acknowledged { instance, .. } => (own(instance), Shape::Ack),
+            What::Error { instance, .. } | What::Refused { instance, .. } => {
+                (own(instance), Shape::Error)
+            }
+            What::Ready { instance, .. }
+            | What::Aborted { instance, .. }
+            | What::Rewound { instance, .. }
+            | What::Health { instance, .. }
+            | What::StopAsked { instance, .. }
+            | What::Paused { instance, .. }
+            | What::Woken { instance, .. } => (own(instance), Shape::Note),
+            What::Stalled { .. } | What::Undecided { .. } | What::NeverQuiet => {
+                (Lane::Input, Shape::Error)
+            }
+            What::Request(request) => {
+                let fate = wire.fate(request);
+                if routine(request) && !fate.triggered() && !focus.contains(&event) {
+                    continue;
+                }
+                to = fate.ended.max(at);
+                let connection = connections.get(&request.connection);
+                let lane = connection.map_or(Lane::Instance(request.instance, 1), |it| it.lane);
+                let shape = match (request.commit, wire::ids(request)) {
+                    _ if !fate.smooth() => Shape::Troubled,
+                    (Some(true), _) => Shape::Commit,
+                    (Some(false), _) => Shape::Abort,
+                    (_, Some(_)) => Shape::Write,
+                    _ => Shape::Request,
+                };
+                (lane, shape)
+            }
+            _ => continue,
+        };
+        if matches!(shape, Shape::Life | Shape::Batch | Shape::Fault) {
+            lasting.insert(lane, marks.len());
+        }
+        let text = match what {
+            What::Fed { batch, .. } => format!("batch {batch}"),
+            _ => happening(what, wire, |_| String::new()).unwrap_or_default().trim_start().into(),
+        };
+        marks.push(Mark { lane, from, to, shape, text, event });
+    }
+    marks
+}

@@ -1,0 +1,120 @@
+//! Each request with what became of it, in words.
+
+use std::collections::HashMap;
+
+use kafka_protocol::ResponseError;
+use onecopy::history::{
+    Api, History, IdRange, Leg, Moment, Origin, Request, RequestId, Treated, What,
+};
+
+pub(super) struct Wire {
+    fates: HashMap<RequestId, Fate>,
+}
+
+/// What became of a request.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Fate {
+    /// When the last thing happened to it.
+    pub ended: Moment,
+    /// The error code in the broker's reply, and in one that the proxy made.
+    broker: Option<i16>,
+    proxy: Option<i16>,
+    /// What the proxy did last with the request, and with the reply.
+    request: Option<Treated>,
+    reply: Option<Treated>,
+    triggered: bool,
+}
+
+impl Wire {
+    pub fn new(history: &History) -> Self {
+        let mut fates: HashMap<_, Fate> = HashMap::new();
+        for event in &history.events {
+            let id = match &event.what {
+                What::Reply(reply) => reply.request,
+                What::Treated { request, .. } | What::Triggered { request: Some(request), .. } => {
+                    *request
+                }
+                _ => continue,
+            };
+            let fate = fates.entry(id).or_default();
+            fate.ended = event.at;
+            match &event.what {
+                What::Reply(reply) if reply.origin == Origin::Broker => {
+                    fate.broker = Some(reply.error)
+                }
+                What::Reply(reply) => fate.proxy = Some(reply.error),
+                What::Treated { leg: Leg::Request, treated, .. } => fate.request = Some(*treated),
+                What::Treated { treated, .. } => fate.reply = Some(*treated),
+                _ => fate.triggered = true,
+            }
+        }
+        Self { fates }
+    }
+
+    pub fn fate(&self, request: &Request) -> Fate {
+        self.fates.get(&request.id).copied().unwrap_or_default()
+    }
+}
+
+impl Fate {
+    /// Whether a fault was aimed at it.
+    pub fn triggered(self) -> bool {
+        self.triggered
+    }
+
+    /// Whether the sink was told of success, with no fault in between.
+    pub fn smooth(self) -> bool {
+        self.broker == Some(0) && self.proxy.is_none() && self.request.or(self.reply).is_none()
+    }
+
+    /// A clause, such as `the broker accepts, but the reply is lost`.
+    pub fn told(self) -> String {
+        let broker = match (self.broker, self.request) {
+            (Some(0), Some(Treated::Released)) => "it is held up, then the broker accepts".into(),
+            (Some(0), _) => "the broker accepts".into(),
+            (Some(code), _) => format!("the broker answers {}", error(code)),
+            (None, None | Some(Treated::Released)) => "no reply comes".into(),
+            (None, Some(_)) => "it never reaches the broker".into(),
+        };
+        match (self.reply, self.proxy) {
+            (Some(Treated::Discarded | Treated::Held), _) => {
+                format!("{broker}, but the reply is lost")
+            }
+            (_, Some(code)) if code != 0 => format!("{broker}; the sink is told {}", error(code)),
+            (Some(Treated::Released), _) => format!("{broker}, but the reply is delayed"),
+            _ => broker,
+        }
+    }
+}
+
+fn error(code: i16) -> String {
+    match ResponseError::try_from_code(code) {
+        Some(ResponseError::Unknown(_)) | None => format!("error {code}"),
+        Some(error) => format!("{error:?} ({code})"),
+    }
+}
+
+/// The lowest and the highest of the workload's ids that a request writes.
+pub(super) fn ids(request: &Request) -> Option<IdRange> {
+    request.writes.iter().filter_map(|write| write.ids).reduce(spanning)
+}
+
+pub(super) fn spanning(a: IdRange, b: IdRange) -> IdRange {
+    IdRange { first: a.first.min(b.first), last: a.last.max(b.last) }
+}
+
+/// `record 7`, `records 0–99`.
+pub(super) fn records(ids: IdRange) -> String {
+    format!("{} {ids}", if ids.first == ids.last { "record" } else { "records" })
+}
+
+/// What the sink does by sending a request, such as `commits`.
+pub(super) fn deed(request: &Request) -> String {
+    match (request.api, request.commit, ids(request)) {
+        (Api::EndTxn, Some(true), _) => "commits".into(),
+        (Api::EndTxn, ..) => "aborts".into(),
+        (.., Some(ids)) => format!("writes {}", records(ids)),
+        (Api::OffsetCommit, ..) => "commits its input offsets, outside any transaction".into(),
+        (api, ..) => format!("sends {api}"),
+    }
+}
