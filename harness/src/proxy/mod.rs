@@ -16,6 +16,8 @@ mod hub;
 mod message;
 mod peer;
 mod switch;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};

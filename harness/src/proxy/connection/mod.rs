@@ -181,7 +181,9 @@ impl Connection {
     }
 
     fn dial(&mut self, cx: &mut Context<'_>) -> bool {
-        let Upstream::Dialling(dialling) = &mut self.broker else { return false };
+        let (Upstream::Dialling(dialling), Order::Relay) = (&mut self.broker, self.obeyed) else {
+            return false;
+        };
         match dialling.poll_unpin(cx) {
             Poll::Ready(Ok(stream)) => self.broker = Upstream::Open(Peer::new(stream)),
             Poll::Ready(Err(reason)) => self.lose_broker(Ending::reset(reason)),

@@ -1,0 +1,158 @@
+//! TLS and SASL between the sink and the proxy.
+
+use std::pin::Pin;
+
+use kafka_protocol::messages::*;
+use openssl::ssl::{SslConnector, SslMethod};
+use rstest::rstest;
+use tokio_openssl::SslStream;
+
+use super::rig::*;
+use crate::history::What;
+use crate::proxy::{Admission, BadCertificate, Front};
+
+const TLS: Front = Front { tls: true, sasl: false };
+const SASL: Front = Front { tls: false, sasl: true };
+
+async fn fronted(front: Front) -> Rig {
+    Rig::with(front, |stub| vec![stub]).await
+}
+
+pub fn variable(rig: &Rig, name: &str) -> Option<String> {
+    rig.proxy.environment().into_iter().find(|(key, _)| key == name).map(|(_, value)| value)
+}
+
+/// A failure is told by OpenSSL's verdict on the certificate.
+async fn secured(rig: &Rig, name: &str) -> Result<Side<SslStream<tokio::net::TcpStream>>, String> {
+    let mut connector = SslConnector::builder(SslMethod::tls_client()).unwrap();
+    connector.set_ca_file(variable(rig, "ONECOPY_CA_FILE").unwrap()).unwrap();
+    let session = connector.build().configure().unwrap().into_ssl(name).unwrap();
+    let mut tls = SslStream::new(session, rig.sink().await.0).unwrap();
+    match soon(Pin::new(&mut tls).connect()).await {
+        Ok(()) => Ok(Side(tls)),
+        Err(_) => Err(tls.ssl().verify_result().to_string()),
+    }
+}
+
+#[rstest]
+#[case(Front::default(), "PLAINTEXT", 1)]
+#[case(TLS, "SSL", 2)]
+#[case(SASL, "SASL_PLAINTEXT", 4)]
+#[case(Front { tls: true, sasl: true }, "SASL_SSL", 5)]
+#[tokio::test]
+async fn the_environment_names_the_front(
+    #[case] front: Front,
+    #[case] name: &str,
+    #[case] count: usize,
+) {
+    let rig = fronted(front).await;
+    assert_eq!(variable(&rig, "ONECOPY_SECURITY_PROTOCOL").unwrap(), name);
+    assert_eq!(rig.proxy.environment().len(), count);
+}
+
+#[rstest]
+#[case(Admission::Certificate(BadCertificate::Untrusted), "unable to get local issuer")]
+#[case(Admission::Certificate(BadCertificate::Expired), "has expired")]
+#[case(Admission::Certificate(BadCertificate::WrongName), "mismatch")]
+#[case::no_certificate_is_seen(Admission::CutHandshake, "ok")]
+#[tokio::test]
+async fn a_tls_fault_fails_one_handshake_for_its_own_reason(
+    #[case] admission: Admission,
+    #[case] verdict: &str,
+    #[values("localhost", "127.0.0.1")] name: &str,
+) {
+    let rig = fronted(TLS).await;
+    rig.admit(admission);
+    let failure = secured(&rig, name).await.err().unwrap();
+    assert!(failure.contains(verdict), "{failure}");
+    assert!(rig.disconnected().await.contains("TLS handshake"));
+
+    let (mut sink, mut broker) = (secured(&rig, name).await.unwrap(), rig.broker().await);
+    sink.commit([1]).await;
+    broker.takes([1]).await;
+    broker.confirm([1]).await;
+    sink.hears([1]).await;
+}
+
+#[tokio::test]
+async fn a_silent_connection_never_answers_a_handshake() {
+    let rig = fronted(TLS).await;
+    rig.admit(Admission::Silence);
+    let reset = async {
+        rig.until(|what| matches!(what, What::Connected { .. }).then_some(())).await;
+        tokio::task::yield_now().await;
+        rig.proxy.reset_silent();
+    };
+    assert!(tokio::join!(secured(&rig, "localhost"), reset).0.is_err());
+    assert_eq!(rig.disconnected().await, "reset by a fault");
+}
+
+async fn shake_hands(sink: &mut Side, mechanism: &'static str, version: i16) -> i16 {
+    sink.ask(&SaslHandshakeRequest::default().with_mechanism(mechanism.into()), version, 1).await;
+    sink.answered::<SaslHandshakeResponse>(version, 1).await.error_code
+}
+
+async fn log_in(sink: &mut Side, password: &str) -> i16 {
+    assert_eq!(shake_hands(sink, "PLAIN", 1).await, 0);
+    let token = format!("\0onecopy\0{password}").into();
+    sink.ask(&SaslAuthenticateRequest::default().with_auth_bytes(token), 2, 2).await;
+    sink.answered::<SaslAuthenticateResponse>(2, 2).await.error_code
+}
+
+#[tokio::test]
+async fn a_login_reaches_neither_the_broker_nor_the_journal() {
+    let rig = fronted(SASL).await;
+    let password = variable(&rig, "ONECOPY_SASL_PASSWORD").unwrap();
+    let (mut sink, mut broker) = rig.connect().await;
+    for _first_and_again in 0..2 {
+        assert_eq!(log_in(&mut sink, &password).await, 0);
+        sink.commit([3]).await;
+        broker.takes([3]).await;
+        broker.confirm([3]).await;
+        sink.hears([3]).await;
+    }
+    assert!(!rig.journal.read(|events| format!("{events:?}")).contains(&password));
+}
+
+#[rstest]
+#[case::wrong_password(Admission::Accept, "x")]
+#[case::refused(Admission::RefuseLogin, "")]
+#[tokio::test]
+async fn a_failed_login_gets_58_and_a_close(#[case] admission: Admission, #[case] typo: &str) {
+    let rig = fronted(SASL).await;
+    rig.admit(admission);
+    let (mut sink, mut broker) = rig.connect().await;
+    let password = variable(&rig, "ONECOPY_SASL_PASSWORD").unwrap() + typo;
+    assert_eq!(log_in(&mut sink, &password).await, 58);
+    assert!(!sink.ends().await);
+    broker.ends().await;
+}
+
+#[tokio::test]
+async fn another_mechanism_gets_33_and_a_close() {
+    let rig = fronted(SASL).await;
+    let mut sink = rig.sink().await;
+    assert_eq!(shake_hands(&mut sink, "SCRAM-SHA-256", 1).await, 33);
+    sink.ends().await;
+}
+
+#[tokio::test]
+async fn a_request_before_the_login_is_not_forwarded() {
+    let rig = fronted(SASL).await;
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit([1]).await;
+    broker.ends().await;
+    assert_eq!(rig.disconnected().await, "the sink sent EndTxn before its SASL login");
+}
+
+#[tokio::test]
+async fn an_old_client_logs_in_with_a_bare_token() {
+    let rig = fronted(SASL).await;
+    let (mut sink, mut broker) = rig.connect().await;
+    assert_eq!(shake_hands(&mut sink, "PLAIN", 0).await, 0);
+    let password = variable(&rig, "ONECOPY_SASL_PASSWORD").unwrap();
+    sink.send(&framed(&[b"\0onecopy\0", password.as_bytes()])).await;
+    assert_eq!(sink.frame().await, "");
+    sink.commit([2]).await;
+    broker.takes([2]).await;
+}

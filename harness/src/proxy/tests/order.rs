@@ -1,0 +1,333 @@
+//! Order, holds, silence and the ends of a connection.
+
+use bytes::Bytes;
+use futures::FutureExt;
+use kafka_protocol::messages::FetchRequest;
+use rstest::rstest;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::sync::oneshot;
+
+use super::rig::*;
+use crate::history::Treated::{Discarded, Held, Released, Replaced};
+use crate::history::{InstanceId, Leg, Origin, What};
+use crate::proxy::{Admission, Treatment};
+
+fn error(code: i16) -> Treatment {
+    Treatment::Error { code, partitions: None }
+}
+
+#[tokio::test]
+async fn pipelined_requests_reach_the_broker_before_any_reply() {
+    let rig = Rig::new().await;
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit(1..=50).await;
+    broker.takes(1..=50).await;
+    broker.confirm(1..=50).await;
+    assert_eq!(sink.hears(1..=50).await, [0; 50]);
+    assert_eq!(rig.treated(), []);
+}
+
+#[rstest]
+#[case::in_single_bytes(20, 1)]
+#[case::larger_than_any_socket_buffer(20 << 20, usize::MAX)]
+#[tokio::test]
+async fn an_unknown_request_and_its_reply_pass_as_bytes(#[case] size: usize, #[case] piece: usize) {
+    let rig = Rig::new().await;
+    let (mut sink, mut broker) = rig.connect().await;
+    let body: Vec<u8> = (0..=250).collect::<Vec<u8>>().repeat(size / 251 + 1);
+    let request = framed(&[b"\x3a\x98\0\x02\0\0\0\x09\xff\xff", &body]);
+    for piece in request.chunks(piece) {
+        sink.send(piece).await;
+        tokio::task::yield_now().await;
+    }
+    assert!(broker.frame().await == request[4..]);
+    let reply = framed(&[b"\0\0\0\x09", &body]);
+    broker.send(&reply).await;
+    assert!(sink.frame().await == reply[4..]);
+    assert_eq!(rig.request(1).await.key, 15000);
+}
+
+#[tokio::test]
+async fn a_produce_without_acks_takes_no_reply() {
+    let rig = Rig::new().await;
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.ask(&produce(&[0]).with_acks(0), 7, 1).await;
+    sink.commit([2]).await;
+    broker.takes(1..=2).await;
+    broker.confirm([2]).await;
+    sink.hears([2]).await;
+    assert_eq!(rig.replies().iter().map(|reply| reply.request.0).collect::<Vec<_>>(), [2]);
+}
+
+#[tokio::test]
+async fn a_made_up_reply_waits_for_its_turn() {
+    let rig = Rig::new().await;
+    rig.treat(Leg::Request, 2, error(15));
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit(1..=3).await;
+    broker.takes([1, 3]).await;
+    broker.confirm([1, 3]).await;
+    assert_eq!(sink.hears(1..=3).await, [0, 15, 0]);
+    assert_eq!(rig.reply(2).await.origin, Origin::Proxy);
+    assert_eq!(rig.treated(), [(2, Leg::Request, Replaced)]);
+}
+
+#[tokio::test]
+async fn replies_behind_a_held_one_are_recorded_and_wait() {
+    let rig = Rig::new().await;
+    let release = rig.hold(Leg::Reply, 1);
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit(1..=2).await;
+    broker.takes(1..=2).await;
+    broker.confirm(1..=2).await;
+    assert!(rig.reply(2).await.accepted());
+    assert!(sink.0.try_read(&mut [0]).is_err());
+    assert!(release.send(error(7)).is_ok());
+    assert_eq!(sink.hears(1..=2).await, [7, 0]);
+    assert_eq!(rig.treated(), [Held, Released, Replaced].map(|it| (1, Leg::Reply, it)));
+}
+
+#[tokio::test]
+async fn requests_behind_a_held_one_wait_while_earlier_replies_pass() {
+    let rig = Rig::new().await;
+    let release = rig.hold(Leg::Request, 2);
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit(1..=3).await;
+    rig.request(3).await;
+    broker.takes([1]).await;
+    broker.confirm([1]).await;
+    sink.hears([1]).await;
+    assert!(broker.0.try_read(&mut [0]).is_err());
+    drop(release);
+    broker.takes(2..=3).await;
+}
+
+#[tokio::test]
+async fn a_held_request_is_never_delivered_once_its_sink_has_hung_up() {
+    let rig = Rig::new().await;
+    let mut release = rig.hold(Leg::Request, 1);
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit(1..=2).await;
+    rig.request(2).await;
+    drop(sink);
+    soon(release.closed()).await;
+    broker.ends().await;
+    assert_eq!(rig.treated()[1..], [(1, Leg::Request, Discarded), (2, Leg::Request, Discarded)]);
+}
+
+#[tokio::test]
+async fn too_much_behind_a_held_request_ends_the_connection() {
+    let rig = Rig::new().await;
+    let _release = rig.hold(Leg::Request, 1);
+    let (mut sink, mut broker) = rig.connect().await;
+    let megabyte = framed(&[b"\x3a\x98\0\0\0\0\0\x01\xff\xff", &[0; 1 << 20]]);
+    soon(async { while sink.0.write_all(&megabyte).await.is_ok() {} }).await;
+    assert_eq!(rig.disconnected().await, "more than 64 MiB waited behind a held frame");
+    broker.ends().await;
+}
+
+#[rstest]
+#[case::hang_up(|_: &Rig, sink: &mut Option<Side>| drop(sink.take()))]
+#[case::reset(|rig: &Rig, _: &mut Option<Side>| rig.proxy.reset(None))]
+#[tokio::test]
+async fn a_reply_is_recorded_after_its_sink_has_gone(#[case] end: fn(&Rig, &mut Option<Side>)) {
+    let rig = Rig::new().await;
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit([1]).await;
+    broker.takes([1]).await;
+    let mut sink = Some(sink);
+    end(&rig, &mut sink);
+    rig.disconnected().await;
+    assert!(rig.proxy.closed(ONE).now_or_never().is_none());
+    broker.confirm([1]).await;
+    soon(rig.proxy.closed(ONE)).await;
+    assert!(rig.replies()[0].accepted());
+    assert_eq!(rig.treated(), [(1, Leg::Reply, Discarded)]);
+}
+
+#[tokio::test]
+async fn a_long_poll_is_not_waited_for() {
+    let rig = Rig::new().await;
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.ask(&FetchRequest::default(), 11, 1).await;
+    broker.takes([1]).await;
+    drop(sink);
+    assert!(!broker.ends().await, "a reset means that the wait ran out");
+}
+
+#[tokio::test]
+async fn a_broker_that_never_answers_is_given_up_on() {
+    let rig = Rig::new().await;
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit([1]).await;
+    broker.takes([1]).await;
+    drop(sink);
+    rig.disconnected().await;
+    soon(rig.proxy.closed(ONE)).await;
+    assert!(broker.ends().await);
+}
+
+#[rstest]
+#[tokio::test]
+async fn a_discarded_frame_silences_its_connection(#[values(Leg::Request, Leg::Reply)] leg: Leg) {
+    let rig = Rig::new().await;
+    rig.treat(leg, 1, Treatment::Discard);
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit([1]).await;
+    if leg == Leg::Reply {
+        broker.takes([1]).await;
+        broker.confirm([1]).await;
+    }
+    broker.ends().await;
+    sink.commit([2]).await;
+    rig.request(2).await;
+    assert_eq!(rig.treated(), [(1, leg, Discarded), (2, Leg::Request, Discarded)]);
+    assert!(rig.all(|what| matches!(what, What::Disconnected { .. }).then_some(())).is_empty());
+
+    let (mut other, mut others_broker) = rig.connect().await;
+    rig.proxy.reset_silent();
+    assert!(sink.ends().await);
+    other.commit([3]).await;
+    others_broker.takes([3]).await;
+}
+
+#[tokio::test]
+async fn a_cut_lets_the_frames_ahead_of_it_pass() {
+    let rig = Rig::new().await;
+    rig.treat(Leg::Request, 2, Treatment::Cut);
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit(1..=2).await;
+    assert!(sink.ends().await);
+    broker.takes([1]).await;
+    broker.confirm([1]).await;
+    broker.ends().await;
+}
+
+#[rstest]
+#[case::reset(|rig: &Rig| rig.proxy.reset(Some(ONE)))]
+#[case::silence(|rig: &Rig| rig.proxy.silence(Some(ONE)))]
+#[tokio::test]
+async fn an_outage_beats_a_release_and_spares_other_instances(#[case] outage: fn(&Rig)) {
+    let rig = Rig::new().await;
+    let release = rig.hold(Leg::Request, 1);
+    let (mut sink, mut broker) = rig.connect().await;
+    let mut other = Side::to(rig.proxy.address(InstanceId(2)).await.unwrap()).await;
+    let mut others_broker = rig.broker().await;
+    sink.commit([1]).await;
+    rig.request(1).await;
+    drop(release);
+    outage(&rig);
+    broker.ends().await;
+    other.commit([2]).await;
+    others_broker.takes([2]).await;
+    assert_eq!(rig.request(2).await.instance, InstanceId(2));
+}
+
+#[tokio::test]
+async fn a_connection_can_be_reset_or_silent_from_the_start() {
+    let rig = Rig::new().await;
+    rig.admit(Admission::Reset);
+    rig.admit(Admission::Silence);
+    // The reset may arrive before `connect` has returned.
+    if let Ok(socket) = TcpStream::connect(rig.address().await).await {
+        assert!(Side(socket).ends().await);
+    }
+    let mut silent = rig.sink().await;
+    silent.commit([1]).await;
+    rig.request(1).await;
+    assert_eq!(rig.treated(), [(1, Leg::Request, Discarded)]);
+    assert!(rig.stub.accept().now_or_never().is_none());
+}
+
+#[tokio::test]
+async fn when_the_broker_closes_the_sink_still_gets_the_replies_that_are_due() {
+    let rig = Rig::new().await;
+    let release = rig.hold(Leg::Reply, 1);
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit(1..=3).await;
+    broker.takes(1..=3).await;
+    broker.confirm(1..=2).await;
+    broker.0.shutdown().await.unwrap();
+    broker.ends().await;
+    drop(release);
+    sink.hears(1..=2).await;
+    sink.ends().await;
+    assert_eq!(rig.disconnected().await, "the broker closed the connection");
+}
+
+#[rstest]
+#[tokio::test]
+async fn a_detached_request_outlives_its_sink(#[values(true, false)] is_released: bool) {
+    let rig = Rig::new().await;
+    let ((go, release), (answered, reply)) = (oneshot::channel(), oneshot::channel());
+    rig.treat(Leg::Request, 1, Treatment::Detach { release, answered });
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit([1]).await;
+    assert!(sink.ends().await);
+    soon(rig.proxy.closed(ONE)).await;
+    rig.proxy.reset(None);
+    assert!(broker.0.try_read(&mut [0]).is_err());
+    if is_released {
+        go.send(()).unwrap();
+        broker.takes([1]).await;
+        broker.confirm([1]).await;
+    } else {
+        drop(go);
+    }
+    assert_eq!(soon(reply).await.is_ok_and(|reply| reply.accepted()), is_released);
+    broker.ends().await;
+    let then = if is_released { Released } else { Discarded };
+    assert_eq!(rig.treated()[..2], [(1, Leg::Request, Held), (1, Leg::Request, then)]);
+}
+
+#[tokio::test]
+async fn dropping_the_proxy_closes_its_connections() {
+    let rig = Rig::new().await;
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit([1]).await;
+    broker.takes([1]).await;
+    drop(rig.proxy);
+    sink.ends().await;
+    broker.ends().await;
+}
+
+#[rstest]
+#[case::http(b"GET / HTTP/1.1\r\n\r\n", "past the limit of 100 MiB")]
+#[case::negative_size(b"\xff\xff\xff\xff", "past the limit of 100 MiB")]
+#[case::tls(b"\x16\x03\x01\x02\x00", "a TLS handshake")]
+#[case::empty(b"\0\0\0\0", "ends in the middle")]
+#[case::noise_of_a_legal_size(b"\x05\0\0\0text", "does not start as a request")]
+#[case::endless_array(
+    &framed(&[b"\0\0\0\x07\0\0\0\x01\xff\xff", b"\xff\xff\0\x01\0\0\0\0\x7f\xff\xff\xff"]),
+    "ends in the middle"
+)]
+#[case::too_new(&framed(&[b"\0\x03\0\x63\0\0\0\x01\xff\xff"]), "Metadata version 99")]
+#[tokio::test]
+async fn garbage_ends_its_connection_with_a_reason(#[case] bytes: &[u8], #[case] reason: &str) {
+    let rig = Rig::new().await;
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.send(bytes).await;
+    sink.ends().await;
+    broker.ends().await;
+    let told = rig.disconnected().await;
+    assert!(told.contains(reason), "{told}");
+}
+
+#[rstest]
+#[case::too_large(Bytes::from("HTTP/1.1 400"), "past the limit of 256 MiB")]
+#[case::out_of_turn(framed(&[b"\0\0\0\x02\0\0\0\0\0\0"]).into(), "does not answer")]
+#[tokio::test]
+async fn garbage_from_the_broker_never_reaches_the_sink(
+    #[case] bytes: Bytes,
+    #[case] reason: &str,
+) {
+    let rig = Rig::new().await;
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit([1]).await;
+    broker.takes([1]).await;
+    broker.send(&bytes).await;
+    sink.ends().await;
+    let told = rig.disconnected().await;
+    assert!(told.contains(reason), "{told}");
+}

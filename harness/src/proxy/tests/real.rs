@@ -1,0 +1,140 @@
+//! Real clients through the proxy to a real broker.
+
+use std::sync::Arc;
+
+use super::rig::*;
+use crate::broker::{Broker, testing};
+use crate::client::{Client, Endpoint, NewTopic, Security};
+use crate::history::{Api, What};
+use crate::proxy::Front;
+
+/// A proxy in front of `broker`, and a new topic of three partitions on it.
+async fn in_front_of(broker: &Arc<dyn Broker>, front: Front) -> (Rig, String) {
+    let name = testing::unique("proxy");
+    let topic = NewTopic { name: name.clone(), partitions: 3, settings: Vec::new() };
+    broker.client().create_topics(&[topic]).await.unwrap();
+    (Rig::with(front, |_| broker.client().endpoint().bootstrap.clone()).await, name)
+}
+
+/// The topic and the first id of each write that the broker accepted.
+fn accepted_writes(rig: &Rig) -> Vec<(String, u64)> {
+    let accepted: Vec<_> = rig.replies().into_iter().filter(|it| it.accepted()).collect();
+    let requests = rig.all(|what| match what {
+        What::Request(it) if accepted.iter().any(|reply| reply.request == it.id) => {
+            Some(it.clone())
+        }
+        _ => None,
+    });
+    let writes = requests.into_iter().flat_map(|request| request.writes);
+    writes.map(|write| (write.topic, write.ids.unwrap().first.0)).collect()
+}
+
+#[tokio::test]
+async fn a_transaction_over_three_nodes_stays_inside_the_proxy_with_no_version_capped() {
+    let broker = testing::three_nodes().await;
+    let (rig, topic) = in_front_of(&broker, Front::default()).await;
+    let bootstrap = vec![rig.address().await.to_string()];
+    let client = Client::new(Endpoint { bootstrap, security: Security::default() });
+    let mut writer = client.writer(Some(&topic)).await.unwrap();
+    for partition in 0..3 {
+        writer.write(&topic, partition, &[record(partition as u64)]).await.unwrap();
+    }
+    broker.client().move_leader(&topic, 0).await.unwrap();
+    writer.write(&topic, 0, &[record(3)]).await.unwrap();
+    writer.end(true).await.unwrap();
+
+    assert_eq!(accepted_writes(&rig), [0, 1, 2, 3].map(|id| (topic.clone(), id)));
+    rig.until(|what| matches!(what, What::Request(it) if it.api == Api::EndTxn).then_some(()))
+        .await;
+    assert_eq!(
+        rig.all(|what| matches!(what, What::VersionCapped { .. }).then(|| what.clone())),
+        []
+    );
+}
+
+#[cfg(feature = "rdkafka")]
+mod librdkafka {
+    use std::time::Duration;
+
+    use rdkafka::ClientConfig;
+    use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
+    use rstest::rstest;
+
+    use super::*;
+    use crate::history::Leg;
+    use crate::proxy::tests::front::variable;
+    use crate::proxy::{Admission, BadCertificate, Decision, Treatment};
+
+    /// Commits record `n` to partition `n`, for three partitions.
+    async fn commit_three(rig: &Rig, topic: &str) {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", rig.address().await.to_string());
+        config.set("transactional.id", topic).set("compression.type", "lz4");
+        for (property, name) in [
+            ("security.protocol", "ONECOPY_SECURITY_PROTOCOL"),
+            ("ssl.ca.location", "ONECOPY_CA_FILE"),
+            ("sasl.mechanism", "ONECOPY_SASL_MECHANISM"),
+            ("sasl.username", "ONECOPY_SASL_USERNAME"),
+            ("sasl.password", "ONECOPY_SASL_PASSWORD"),
+        ] {
+            variable(rig, name).map(|value| config.set(property, value));
+        }
+        let topic = topic.to_owned();
+        let committed = tokio::task::spawn_blocking(move || {
+            let producer: ThreadedProducer<DefaultProducerContext> = config.create().unwrap();
+            producer.init_transactions(Duration::from_secs(60)).unwrap();
+            producer.begin_transaction().unwrap();
+            for partition in 0..3 {
+                let (key, value) = (partition.to_string(), "compressible ".repeat(100));
+                let record = BaseRecord::to(&topic).partition(partition).key(&key).payload(&value);
+                producer.send(record).unwrap();
+            }
+            producer.commit_transaction(Duration::from_secs(60)).unwrap();
+        });
+        committed.await.unwrap();
+    }
+
+    fn assert_written_once(rig: &Rig, topic: &str) {
+        let mut writes = accepted_writes(rig);
+        writes.sort();
+        assert_eq!(writes, [0, 1, 2].map(|id| (topic.to_owned(), id)));
+    }
+
+    #[rstest]
+    #[case(true, false, Admission::Certificate(BadCertificate::Expired), "TLS handshake failed")]
+    #[case(false, true, Admission::RefuseLogin, "login was refused")]
+    #[case(true, true, Admission::CutHandshake, "was cut")]
+    #[tokio::test]
+    async fn it_commits_through_each_front_after_a_refusal(
+        #[case] tls: bool,
+        #[case] sasl: bool,
+        #[case] first: Admission,
+        #[case] reason: &str,
+    ) {
+        let (rig, topic) = in_front_of(&testing::shared().await, Front { tls, sasl }).await;
+        rig.admit(first);
+        commit_three(&rig, &topic).await;
+        assert_written_once(&rig, &topic);
+        let told = rig.disconnected().await;
+        assert!(told.contains(reason), "{told}");
+    }
+
+    #[tokio::test]
+    async fn it_retries_after_each_made_up_error() {
+        let (rig, topic) = in_front_of(&testing::shared().await, Front::default()).await;
+        let errors = [
+            (Api::FindCoordinator, 15),
+            (Api::InitProducerId, 14),
+            (Api::AddPartitionsToTxn, 51),
+            (Api::Produce, 19),
+            (Api::EndTxn, 16),
+        ];
+        for (api, code) in errors {
+            let error = Decision::Now(Treatment::Error { code, partitions: None });
+            rig.plan(Leg::Request, move |request| request.api == api, error);
+        }
+        commit_three(&rig, &topic).await;
+        assert_written_once(&rig, &topic);
+        assert_eq!(rig.treated().iter().filter(|it| it.1 == Leg::Request).count(), errors.len());
+    }
+}
