@@ -1,0 +1,191 @@
+//! Finds or starts the server.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use futures::FutureExt;
+use testcontainers::runners::AsyncRunner;
+use testcontainers::{ContainerAsync, GenericImage, ImageExt};
+use tokio::net::TcpStream;
+use tokio::process::Command;
+
+use super::{ToxiproxyError, install};
+use crate::broker::{self, Finding};
+use crate::os::{self, Chore, Process};
+
+pub(super) const INSTALL: &str = "put `toxiproxy-server` on PATH, install Go or Docker, or name a \
+     running server with --toxiproxy HOST:PORT";
+const PROGRAM: &str = "toxiproxy-server";
+const IMAGE: &str = "ghcr.io/shopify/toxiproxy";
+/// Below the ports that the system hands out, so that nothing takes one before the server does.
+const API_PORTS: Range<u16> = 30_000..32_768;
+const START_LIMIT: Duration = Duration::from_secs(60);
+
+pub(super) struct Server {
+    /// That of its HTTP API.
+    pub address: SocketAddr,
+    owned: Option<Owned>,
+}
+
+enum Owned {
+    Process(Process),
+    Container(Box<Container>),
+}
+
+/// The handle removes the container when it is dropped, and the chore if onecopy dies.
+struct Container(Option<(ContainerAsync<GenericImage>, Chore)>);
+
+impl Drop for Container {
+    fn drop(&mut self) {
+        // Outside a runtime the handle's drop panics, so the chore is left standing.
+        if tokio::runtime::Handle::try_current().is_err() {
+            std::mem::forget(self.0.take());
+        }
+    }
+}
+
+/// How a server would be had.
+pub(crate) async fn examine() -> Finding {
+    let found = match program() {
+        Some(program) => Some(program.display().to_string()),
+        None if has_engine().await => Some(format!("the image {IMAGE}:{}", install::VERSION)),
+        None => which::which("go").ok().map(|go| format!("to be built once by {}", go.display())),
+    };
+    let needed_for = "the network suite, and any scenario with a toxic".into();
+    Finding { what: "Toxiproxy".into(), found, needed_for, install: INSTALL.into() }
+}
+
+fn program() -> Option<PathBuf> {
+    let built = || Some(install::place(&os::cache_folder().ok()?)).filter(|place| place.exists());
+    which::which(PROGRAM).ok().or_else(built)
+}
+
+/// Only on Linux does a container's host network share our loopback.
+async fn has_engine() -> bool {
+    cfg!(target_os = "linux") && broker::container_engine().await.is_ok()
+}
+
+fn start_failed(cause: impl ToString) -> ToxiproxyError {
+    ToxiproxyError::Start(cause.to_string())
+}
+
+impl Server {
+    pub async fn get(named: Option<&str>) -> Result<Self, ToxiproxyError> {
+        if let Some(named) = named {
+            return Self::named(named).await;
+        }
+        if let Some(program) = program() {
+            return Self::process(&program).await;
+        }
+        let mut failure = ToxiproxyError::Missing;
+        if has_engine().await {
+            match Self::container().await {
+                Ok(server) => return Ok(server),
+                Err(error) => failure = error,
+            }
+        }
+        let go = which::which("go").map_err(|_| failure)?;
+        let cache = os::cache_folder().map_err(start_failed)?;
+        Self::process(&install::build(&go, &cache).await?).await
+    }
+
+    async fn named(named: &str) -> Result<Self, ToxiproxyError> {
+        let wrong = |cause: String| ToxiproxyError::Named(format!("{named}: {cause}"));
+        let found = tokio::net::lookup_host(named).await;
+        let found = found.map_err(|error| wrong(format!("{error}; write it as HOST:PORT")))?;
+        let mut cause = "it must be on this machine's loopback, such as 127.0.0.1:8474".to_owned();
+        for address in found.filter(|address| address.ip().is_loopback()) {
+            match TcpStream::connect(address).await {
+                Ok(_) => return Ok(Self { address, owned: None }),
+                Err(error) => cause = format!("{error}; start the server, or leave the option out"),
+            }
+        }
+        Err(wrong(cause))
+    }
+
+    async fn process(program: &Path) -> Result<Self, ToxiproxyError> {
+        let address = free_address()?;
+        let failed = |cause: String| start_failed(format!("{}: {cause}", program.display()));
+        let mut command = Command::new(program);
+        command.args(arguments(address)).env("LOG_LEVEL", "fatal");
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut process =
+            Process::spawn(&mut command).map_err(|error| failed(error.to_string()))?;
+        tokio::select! {
+            listening = listening(address) => listening?,
+            status = process.wait() => {
+                return Err(failed(status.map_or_else(|it| it.to_string(), |it| it.to_string())));
+            }
+        }
+        Ok(Self { address, owned: Some(Owned::Process(process)) })
+    }
+
+    pub(super) async fn container() -> Result<Self, ToxiproxyError> {
+        let address = free_address()?;
+        let name = format!("onecopy-toxiproxy-{:016x}", rand::random::<u64>());
+        let chore =
+            Chore::new(r#"docker rm --force "$1""#, &[name.as_ref()]).map_err(start_failed)?;
+        let request = GenericImage::new(IMAGE, install::VERSION)
+            .with_container_name(name)
+            .with_network("host")
+            .with_env_var("LOG_LEVEL", "fatal")
+            .with_cmd(arguments(address));
+        let container = request
+            .start()
+            .await
+            .map_err(|error| start_failed(format!("the container: {error}; {INSTALL}")))?;
+        let container = Box::new(Container(Some((container, chore))));
+        listening(address).await?;
+        Ok(Self { address, owned: Some(Owned::Container(container)) })
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.owned.is_some()
+    }
+
+    pub fn has_died(&mut self) -> bool {
+        match &mut self.owned {
+            Some(Owned::Process(process)) => process.wait().now_or_never().is_some(),
+            _ => false,
+        }
+    }
+
+    pub async fn stop(self) {
+        match self.owned {
+            Some(Owned::Process(mut process)) => {
+                process.signals().kill();
+                let _status = process.wait().await;
+            }
+            Some(Owned::Container(mut container)) => {
+                if let Some((handle, _chore)) = container.0.take() {
+                    let _engine_has_gone = handle.rm().await;
+                }
+            }
+            None => {}
+        }
+    }
+}
+
+fn free_address() -> Result<SocketAddr, ToxiproxyError> {
+    let choices = (0..200).map(|_| (Ipv4Addr::LOCALHOST, rand::random_range(API_PORTS)));
+    let mut free = choices.filter_map(|choice| TcpListener::bind(choice).ok()?.local_addr().ok());
+    free.next().ok_or_else(|| start_failed(format!("no loopback port in {API_PORTS:?} is free")))
+}
+
+fn arguments(address: SocketAddr) -> [String; 2] {
+    [format!("-host={}", address.ip()), format!("-port={}", address.port())]
+}
+
+/// The server announces itself before it listens, so only a connection tells.
+async fn listening(address: SocketAddr) -> Result<(), ToxiproxyError> {
+    let connected = async {
+        while TcpStream::connect(address).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    let late = |_| start_failed(format!("it did not listen at {address} within {START_LIMIT:?}"));
+    tokio::time::timeout(START_LIMIT, connected).await.map_err(late)
+}
