@@ -19,7 +19,7 @@ use crate::os::{self, Chore, Process};
 pub(super) const INSTALL: &str = "put `toxiproxy-server` on PATH, install Go or Docker, or name a \
      running server with --toxiproxy HOST:PORT";
 const PROGRAM: &str = "toxiproxy-server";
-const IMAGE: &str = "ghcr.io/shopify/toxiproxy";
+pub(super) const IMAGE: &str = "ghcr.io/shopify/toxiproxy";
 /// Below the ports that the system hands out, so that nothing takes one before the server does.
 const API_PORTS: Range<u16> = 30_000..32_768;
 const START_LIMIT: Duration = Duration::from_secs(60);

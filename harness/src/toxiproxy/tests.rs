@@ -6,6 +6,9 @@ use std::time::{Duration, Instant};
 
 use rstest::rstest;
 use serde_json::{Value, json};
+use testcontainers::core::WaitFor;
+use testcontainers::runners::AsyncRunner;
+use testcontainers::{GenericImage, ImageExt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -206,4 +209,25 @@ async fn the_server_in_a_container_reaches_a_broker_on_loopback() {
     chain.add(&on_replies(LATENCY)).await.unwrap();
     assert!(round_trip(&mut socket, 1).await.unwrap() >= 150 * MS);
     server.stop().await;
+}
+
+#[tokio::test]
+#[ignore = "needs a container engine and the Toxiproxy image"]
+async fn a_named_server_in_a_container_is_reached_through_its_published_ports() {
+    let mut request = GenericImage::new(server::IMAGE, install::VERSION)
+        .with_wait_for(WaitFor::message_on_stdout("Starting Toxiproxy HTTP server"))
+        .with_mapped_port(0, 8474.into());
+    for port in chain::PUBLISHED_PORTS {
+        request = request.with_mapped_port(port, port.into());
+    }
+    let request = request.with_host_config_modifier(|host| {
+        let bindings = host.port_bindings.iter_mut().flat_map(|it| it.values_mut()).flatten();
+        bindings.flatten().for_each(|binding| binding.host_ip = Some("127.0.0.1".into()));
+    });
+    let container = request.start().await.unwrap();
+    let api = format!("127.0.0.1:{}", container.get_host_port_ipv4(8474).await.unwrap());
+    let chain = Toxiproxy::new(Some(api)).chain("run").await.unwrap();
+    // Inside the container, the server's own API stands for the broker.
+    let route = chain.to("127.0.0.1:8474").await.unwrap();
+    assert!(reqwest::get(format!("http://{route}/version")).await.unwrap().status().is_success());
 }
