@@ -39,6 +39,8 @@ mod seam;
 mod shutdown;
 mod sink;
 mod spool;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod worker;
 mod workers;

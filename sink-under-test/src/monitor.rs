@@ -20,7 +20,8 @@ pub enum Event {
         /// The client's words.
         reason: String,
     },
-    /// Several transactions in a row were aborted. The sink keeps trying.
+    /// Three transactions in a row were aborted, or three attempts in a row to fence or to read
+    /// the progress failed. The sink keeps trying.
     #[non_exhaustive]
     Struggling {
         /// A sentence that names the causes.

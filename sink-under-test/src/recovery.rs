@@ -9,6 +9,9 @@ use std::time::Duration;
 
 use rdkafka::error::RDKafkaErrorCode;
 
+/// One outage costs librdkafka two aborts, so a third in a row is the first sign of more.
+pub(crate) const FAILURES_BEFORE_REPORT: u32 = 3;
+
 /// What the sink was doing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum State {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use crate::parts::Context;
-use crate::recovery::{Action, Class, Failure, State, action, backoff};
+use crate::recovery::{Action, Class, FAILURES_BEFORE_REPORT, Failure, State, action, backoff};
 use crate::seam::{Halt, Producer, ProgressLog, Setback, Topic};
-use crate::{Error, Event, Fatal, Record, progress};
+use crate::{Error, Event, Fatal, Monitor, Record, progress};
 
 /// How long to let a full queue drain.
 const DRAIN: Duration = Duration::from_millis(2);
@@ -152,6 +152,9 @@ impl Transactions {
                     monitor.set_healthy(false);
                     shutdown.sleep(backoff(retries))?;
                     retries = retries.saturating_add(1);
+                    if retries == FAILURES_BEFORE_REPORT {
+                        report_slow_start(monitor, state, &failure);
+                    }
                 }
                 replay @ (Action::Replay | Action::CheckThenReplay) => {
                     monitor.set_healthy(false);
@@ -172,6 +175,17 @@ impl Transactions {
             _ => Fatal::Client { cause },
         }
     }
+}
+
+/// A sink that cannot fence or read its progress would otherwise wait without a word.
+fn report_slow_start(monitor: &Monitor, state: State, Failure { cause, .. }: &Failure) {
+    let what = match state {
+        State::Fencing => "take its transactional id",
+        State::ReadingProgress => "read its progress",
+        _ => return,
+    };
+    let message = format!("the sink cannot {what} ({cause}); it keeps trying");
+    monitor.report(Event::Struggling { message });
 }
 
 impl Drop for Transactions {

@@ -1,13 +1,10 @@
 //! One producer's share of the work: it commits each batch once, however many replays that takes.
 
 use crate::parts::{Context, Parts};
-use crate::recovery::backoff;
+use crate::recovery::{FAILURES_BEFORE_REPORT, backoff};
 use crate::seam::{Halt, ProgressLog, Setback, Spool, Writer};
 use crate::transaction::Transactions;
 use crate::{Error, Event, Record};
-
-/// One outage costs librdkafka two aborts, so a third in a row is the first sign of more.
-const ABORTS_BEFORE_REPORT: u32 = 3;
 
 pub(crate) struct Worker {
     context: Context,
@@ -80,12 +77,12 @@ impl Worker {
 
     fn count_abort(&mut self, cause: String) {
         self.aborts_in_a_row = self.aborts_in_a_row.saturating_add(1);
-        if self.aborts_in_a_row <= ABORTS_BEFORE_REPORT && !self.causes.contains(&cause) {
+        if self.aborts_in_a_row <= FAILURES_BEFORE_REPORT && !self.causes.contains(&cause) {
             self.causes.push(cause);
         }
-        if self.aborts_in_a_row == ABORTS_BEFORE_REPORT {
+        if self.aborts_in_a_row == FAILURES_BEFORE_REPORT {
             let message = format!(
-                "{ABORTS_BEFORE_REPORT} transactions in a row were aborted ({}); the sink drops \
+                "{FAILURES_BEFORE_REPORT} transactions in a row were aborted ({}); the sink drops \
                  nothing and keeps trying",
                 self.causes.join("; ")
             );

@@ -4,6 +4,8 @@ mod environment;
 mod input;
 mod output;
 mod session;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::process::ExitCode;

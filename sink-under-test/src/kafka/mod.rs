@@ -8,3 +8,6 @@ pub(crate) mod properties;
 
 pub(crate) use producer::KafkaProducer;
 pub(crate) use progress_log::KafkaProgressLog;
+
+#[cfg(test)]
+mod tests;

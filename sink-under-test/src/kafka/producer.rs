@@ -66,13 +66,15 @@ impl KafkaProducer {
         Err(cause.unwrap_or_else(|| self.diagnose(Code::PurgeQueue)))
     }
 
-    /// Finds out why the open transaction takes no records. A second begin changes nothing, and
-    /// answers with the error that failed the transaction.
+    /// What has failed the open transaction, if anything. A second begin changes nothing, and
+    /// answers with that error.
+    fn transaction_failure(&self) -> Option<Failure> {
+        let answer = self.client.begin_transaction().err().map(classify);
+        answer.filter(|failure| failure.code != Code::State)
+    }
+
     fn diagnose(&self, symptom: Code) -> Failure {
-        match self.client.begin_transaction().map_err(classify) {
-            Err(failure) if failure.code != Code::State => failure,
-            _ => Failure::new(Class::Abortable, symptom),
-        }
+        self.transaction_failure().unwrap_or_else(|| Failure::new(Class::Abortable, symptom))
     }
 }
 
@@ -122,8 +124,12 @@ impl Producer for KafkaProducer {
     fn flush(&mut self) -> Result<(), Failure> {
         wait(&self.context, |slice| {
             let empty = native::flush(self.client.as_ref(), slice);
-            let delivered = self.check_deliveries();
-            (empty || delivered.is_err()).then_some(delivered)
+            match self.check_deliveries() {
+                // Records that were queued for a retry just as the transaction failed get no
+                // delivery report until they time out.
+                Ok(()) if !empty => self.transaction_failure().map(Err),
+                delivered => Some(delivered),
+            }
         })
     }
 

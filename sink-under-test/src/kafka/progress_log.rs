@@ -93,7 +93,8 @@ impl ProgressLog for KafkaProgressLog {
         match reached {
             Err(failure) if failure == Failure::timed_out() => {
                 self.scan = Some(scan);
-                Err(failure)
+                let cause = "timed out; a transaction may be open on the progress topic".into();
+                Err(Failure { cause, ..failure })
             }
             // After an error librdkafka may skip what it could not read, so a retry starts afresh.
             ended => {
@@ -119,5 +120,5 @@ fn close(client: impl Send + 'static) {
 }
 
 fn unread(code: RDKafkaErrorCode) -> Failure {
-    Failure { class: Class::Retriable, code, cause: format!("reading the progress failed: {code}") }
+    Failure::new(Class::Retriable, code)
 }

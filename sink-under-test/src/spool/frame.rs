@@ -12,7 +12,7 @@ const NUMBER: usize = size_of::<u64>();
 /// In place of a length or a partition.
 const NULL: u64 = u64::MAX;
 
-pub(super) fn size(record: &Record<'_>) -> u64 {
+pub(crate) fn size(record: &Record<'_>) -> u64 {
     (record.size() + NUMBER * (5 + 2 * record.headers.len())) as u64
 }
 

@@ -1,6 +1,6 @@
 //! The two strategies for getting a batch back after an abort.
 
-mod frame;
+pub(crate) mod frame;
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
