@@ -3,11 +3,21 @@
 pub mod broker;
 pub mod check;
 mod client;
+mod document;
+mod fault;
 pub mod history;
 mod journal;
 mod log;
 mod os;
 mod proxy;
 pub mod report;
+pub mod run;
+pub mod scenario;
+mod schema;
+pub mod sink;
+mod told;
 mod toxiproxy;
 mod wire;
+mod workload;
+
+pub use schema::schema;

@@ -1,0 +1,99 @@
+//! What is wrong with a user's file, and where.
+
+use std::fmt;
+
+/// A scenario or sink file that cannot be used.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct InputError {
+    pub file: String,
+    /// The line and column, from 1.
+    pub place: Option<(usize, usize)>,
+    pub message: String,
+    /// What to write instead.
+    pub help: Option<String>,
+    /// The text of that line.
+    pub excerpt: String,
+}
+
+impl InputError {
+    pub(crate) fn whole(file: &str, message: impl Into<String>) -> Self {
+        let (file, message) = (file.to_owned(), message.into());
+        Self { file, place: None, message, help: None, excerpt: String::new() }
+    }
+
+    pub(super) fn at(file: &str, text: &str, place: (usize, usize), message: String) -> Self {
+        let line = text.lines().nth(place.0.saturating_sub(1)).unwrap_or_default();
+        let excerpt = line.chars().take(200).collect();
+        Self { place: Some(place), excerpt, ..Self::whole(file, message) }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.file)?;
+        if let Some((line, column)) = self.place {
+            write!(f, ":{line}:{column}")?;
+        }
+        write!(f, ": {}", self.message)?;
+        if let Some((_, column)) = self.place
+            && column <= self.excerpt.chars().count()
+        {
+            write!(f, "\n    {}\n    {:>column$}", self.excerpt, '^')?;
+        }
+        match &self.help {
+            Some(help) => write!(f, "\n  help: {help}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for InputError {}
+
+/// What is wrong with a value, by its path in the document, such as `faults.0.when`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Objection {
+    pub path: String,
+    /// The key is at fault, rather than its value.
+    pub on_key: bool,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Objection {
+    pub fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { path: path.into(), on_key: false, message: message.into(), help: None }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// The same objection, seen from the value that holds this one at `parent`.
+    pub fn within(self, parent: impl fmt::Display) -> Self {
+        let path = format!("{parent}.{}", self.path).trim_matches('.').to_owned();
+        Self { path, ..self }
+    }
+
+    /// An objection to a name that is none of the `known` ones.
+    pub fn unknown(path: impl Into<String>, noun: &str, name: &str, known: &[&str]) -> Self {
+        let help = match nearest(name, known) {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None if known.is_empty() => "remove it".to_owned(),
+            None => format!("use one of `{}`", known.join("`, `")),
+        };
+        Self::new(path, format!("unknown {noun} `{name}`")).help(help)
+    }
+}
+
+/// The known name that `name` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    let name: String = name.to_lowercase().chars().take(100).collect();
+    let likeness = |candidate: &str| strsim::jaro_winkler(&name, &candidate.to_lowercase());
+    let best = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    (likeness(best) > 0.8).then_some(best)
+}

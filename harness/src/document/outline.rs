@@ -1,0 +1,112 @@
+//! Where each key and value stands in a YAML text, and whether the text is within the limits.
+
+use std::collections::HashMap;
+
+use saphyr_parser::{Event, Parser};
+
+const MAX_DEPTH: usize = 32;
+/// Counted with every alias expanded, one for each value and for each byte of text.
+const MAX_EXPANDED_SIZE: usize = 4 << 20;
+
+/// A line and a column, from 1.
+pub(super) type Place = (usize, usize);
+
+#[derive(Default)]
+pub(super) struct Outline {
+    root: Node,
+}
+
+#[derive(Default)]
+struct Node {
+    place: Place,
+    text: String,
+    /// A sequence's items, or a mapping's keys and values by turns.
+    children: Vec<Node>,
+    is_mapping: bool,
+}
+
+/// A collection whose end has not been read.
+struct Open {
+    node: Node,
+    anchor: usize,
+    size_before: usize,
+}
+
+impl Outline {
+    pub fn of(text: &str) -> Result<Self, (Place, String)> {
+        let mut outline = Self::default();
+        let mut open: Vec<Open> = Vec::new();
+        let mut anchor_sizes = HashMap::new();
+        let mut size = 0;
+        for event in Parser::new_from_str(text) {
+            let (event, span) = event.map_err(|error| {
+                let place = (error.marker().line(), error.marker().col() + 1);
+                (place, format!("this is not YAML: {}", error.info()))
+            })?;
+            let mut node =
+                Node { place: (span.start.line(), span.start.col() + 1), ..Node::default() };
+            let size_before = size;
+            let anchor = match event {
+                Event::MappingStart(anchor, ..) | Event::SequenceStart(anchor, ..) => {
+                    if open.len() == MAX_DEPTH {
+                        return Err((
+                            node.place,
+                            format!("nesting is past the limit of {MAX_DEPTH} levels"),
+                        ));
+                    }
+                    node.is_mapping = matches!(event, Event::MappingStart(..));
+                    open.push(Open { node, anchor, size_before });
+                    size += 1;
+                    continue;
+                }
+                Event::MappingEnd | Event::SequenceEnd => {
+                    let Some(closed) = open.pop() else { continue };
+                    node = closed.node;
+                    (closed.anchor, closed.size_before)
+                }
+                Event::Scalar(value, _, anchor, _) => {
+                    size += 1 + value.len();
+                    node.text = value.into_owned();
+                    (anchor, size_before)
+                }
+                Event::Alias(anchor) => {
+                    size += anchor_sizes.get(&anchor).unwrap_or(&1);
+                    (0, size_before)
+                }
+                _ => continue,
+            };
+            if size > MAX_EXPANDED_SIZE {
+                return Err((node.place, "aliases expand past the limit of 4 MiB".to_owned()));
+            }
+            anchor_sizes.insert(anchor.0, size - anchor.1);
+            match open.last_mut() {
+                Some(parent) => parent.node.children.push(node),
+                None => outline.root = node,
+            }
+        }
+        Ok(outline)
+    }
+
+    /// The place of the value at a dotted path, or of its key; failing that, of its nearest parent.
+    pub fn place(&self, path: &str, of_key: bool) -> Place {
+        let (mut key, mut value) = (&self.root, &self.root);
+        for step in path.split('.').filter(|step| !step.is_empty()) {
+            match value.child(step) {
+                Some(found) => (key, value) = found,
+                None => return value.place.max((1, 1)),
+            }
+        }
+        if of_key { key.place } else { value.place }.max((1, 1))
+    }
+}
+
+impl Node {
+    fn child(&self, step: &str) -> Option<(&Node, &Node)> {
+        if self.is_mapping {
+            let mut pairs = self.children.chunks_exact(2);
+            pairs.find(|pair| pair[0].text.eq_ignore_ascii_case(step)).map(|p| (&p[0], &p[1]))
+        } else {
+            self.children.get(step.parse::<usize>().ok()?).map(|item| (item, item))
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! A request or reply on its way through the proxy, and whether it is one that a trigger means.
+
+use std::sync::Arc;
+
+use super::Labeller;
+use crate::history::{Api, Leg, Reply, Request};
+use crate::scenario::{Outcome, Pattern, Topic};
+
+pub(crate) struct Frame<'a> {
+    pub request: &'a Arc<Request>,
+    /// Set when the frame is the broker's reply to `request`.
+    pub reply: Option<&'a Reply>,
+    pub(super) labeller: &'a Labeller,
+}
+
+impl Frame<'_> {
+    pub fn leg(&self) -> Leg {
+        if self.reply.is_some() { Leg::Reply } else { Leg::Request }
+    }
+
+    /// Whether the pattern counts this frame. A reply counts only if the broker accepted the request.
+    pub fn is(&self, pattern: &Pattern) -> bool {
+        let request = self.request;
+        let in_batch = |batch| request.batches.is_some_and(|(a, b)| (a..=b).contains(&batch));
+        self.leg() == pattern.leg
+            && self.reply.is_none_or(Reply::accepted)
+            && pattern.instance.is_none_or(|instance| instance == request.instance)
+            && pattern.batch.is_none_or(in_batch)
+            && self.plays_the_part(pattern)
+    }
+
+    /// A sink that lacks the request named is struck at the one that does its job. Otherwise a
+    /// sink could escape a fault by turning its transactions off.
+    fn plays_the_part(&self, pattern: &Pattern) -> bool {
+        let request = self.request;
+        let topics = &self.labeller.topics;
+        let writes_to = |topic: &str| request.writes.iter().any(|write| write.topic == topic);
+        let plain_output =
+            || request.writes.iter().any(|w| w.topic == topics.output && !w.transactional);
+        match (pattern.api, request.api) {
+            (Api::Produce, Api::Produce) => request.writes.iter().any(|write| {
+                let topic = match pattern.topic {
+                    Topic::Output => write.topic == topics.output,
+                    Topic::Progress => write.topic == topics.progress,
+                    Topic::Any => true,
+                };
+                topic && pattern.partition.is_none_or(|partition| partition == write.partition)
+            }),
+            (Api::EndTxn, Api::EndTxn) => match pattern.outcome {
+                Outcome::Commit => request.commit == Some(true),
+                Outcome::Abort => request.commit == Some(false),
+                Outcome::Any => true,
+            },
+            (Api::EndTxn, Api::Produce) => pattern.outcome != Outcome::Abort && plain_output(),
+            (Api::TxnOffsetCommit | Api::OffsetCommit, api) => match api {
+                Api::TxnOffsetCommit | Api::OffsetCommit => true,
+                Api::Produce if writes_to(&topics.progress) => true,
+                _ if self.labeller.stores_position => false,
+                Api::EndTxn => request.commit == Some(true),
+                // Only a driven sink keeps no position at all; a pipeline's offsets are yet to come.
+                _ => topics.input.is_none() && plain_output(),
+            },
+            (wanted, api) => wanted == api,
+        }
+    }
+}
+
+/// A request in a user's words, such as `the commit of batch 2`.
+pub(super) fn told(request: &Request) -> String {
+    let subject = match (request.api, request.commit) {
+        (Api::EndTxn, Some(true)) => "the commit".to_owned(),
+        (Api::EndTxn, _) => "the abort".to_owned(),
+        (Api::TxnOffsetCommit | Api::OffsetCommit, _) => "the offset commit".to_owned(),
+        (api, _) => format!("the {api} request"),
+    };
+    match request.batches {
+        Some((first, last)) if first == last => format!("{subject} of batch {first}"),
+        Some((first, last)) => format!("{subject} of batches {first}–{last}"),
+        None => subject,
+    }
+}

@@ -1,0 +1,18 @@
+use super::prelude::*;
+
+/// The broker acts on the request, and its reply never reaches the sink. The connection is reset: at once or,
+/// with `until` or `for`, after being silent that long.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DropReply {}
+
+#[async_trait]
+impl Fault for DropReply {
+    fn profile(&self) -> Profile {
+        Profile { strikes: Strikes::Reply, lasting: Lasting::Optional, ..Profile::default() }
+    }
+
+    async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
+        strike.hold("was dropped", Treatment::Cut).await
+    }
+}

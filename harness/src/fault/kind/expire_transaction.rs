@@ -1,0 +1,41 @@
+use tokio::sync::{mpsc, oneshot};
+
+use super::prelude::*;
+use crate::history::Api;
+use crate::proxy::Decision;
+
+/// The broker aborts the sink's open transaction for its age. Until it has, the struck frame
+/// waits, and so does every EndTxn. Give the scenario a short `timeouts.transaction`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ExpireTransaction {}
+
+#[async_trait]
+impl Fault for ExpireTransaction {
+    fn profile(&self) -> Profile {
+        Profile {
+            strikes: Strikes::Frame,
+            restarts: true,
+            needs_transactions: true,
+            ..Profile::default()
+        }
+    }
+
+    async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
+        // A frame goes on when its sender is dropped, which is when this channel is.
+        let (hold, held) = mpsc::unbounded_channel();
+        strike.rule(move |frame| {
+            (frame.request.api == Api::EndTxn && frame.reply.is_none()).then(|| {
+                let (release, treatment) = oneshot::channel();
+                hold.send(release).ok();
+                Decision::Later(treatment)
+            })
+        });
+        strike.when_lifted(move || drop(held));
+        if !strike.unless_healed(strike.expiry()).await?? {
+            return Err("the sink had no open transaction".into());
+        }
+        strike.fired(format!("the transaction expired{}", strike.occasion()));
+        Ok(())
+    }
+}

@@ -1,0 +1,34 @@
+use super::prelude::*;
+
+/// Another producer takes the sink's transactional id with a bare InitProducerId, and writes
+/// nothing. The struck frame waits until the broker has answered that.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Fence {}
+
+#[async_trait]
+impl Fault for Fence {
+    fn profile(&self) -> Profile {
+        Profile {
+            strikes: Strikes::Sink,
+            restarts: true,
+            needs_transactions: true,
+            ..Profile::default()
+        }
+    }
+
+    async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
+        let id = strike.transactional_id().ok_or("the sink has used no transactional id")?;
+        if !strike.stage.may_touch(&id) {
+            return Err(
+                format!("the transactional id `{id}` does not begin with ONECOPY_ID").into()
+            );
+        }
+        strike.stage.broker.client().fence(&id).await?;
+        strike.fired(format!(
+            "another producer took the sink's transactional id{}",
+            strike.occasion()
+        ));
+        Ok(())
+    }
+}

@@ -1,0 +1,36 @@
+//! Every kind of fault. The name of its file is its name in a scenario.
+
+use super::catalog::Kind;
+
+macro_rules! kinds {
+    ($($name:ident :: $fault:ident,)*) => {
+        $(mod $name;)*
+
+        pub(super) const KINDS: &[Kind] = &[$(Kind::of::<$name::$fault>(stringify!($name)),)*];
+    };
+}
+
+kinds! {
+    outage::Outage,
+    drop_request::DropRequest,
+    drop_reply::DropReply,
+    delay_reply::DelayReply,
+    kill_sink::KillSink,
+    stop_sink::StopSink,
+    pause_sink::PauseSink,
+    replace_sink::ReplaceSink,
+    fence::Fence,
+    expire_transaction::ExpireTransaction,
+}
+
+/// What nearly every fault's file needs.
+mod prelude {
+    pub(super) use async_trait::async_trait;
+    pub(super) use schemars::JsonSchema;
+    pub(super) use serde::Deserialize;
+
+    pub(super) use crate::document::Objection;
+    pub(super) use crate::fault::{Fault, FaultError, Lasting, Profile, Strike, Strikes};
+    pub(super) use crate::proxy::Treatment;
+    pub(super) use crate::scenario::{PlannedFault, ScenarioFile};
+}

@@ -1,0 +1,23 @@
+use super::prelude::*;
+use crate::history::What;
+
+/// A second instance is started beside the first, with the same `ONECOPY_ID`. The struck frame
+/// waits until the new one is ready. The old one is still fed, and never restarted.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ReplaceSink {}
+
+#[async_trait]
+impl Fault for ReplaceSink {
+    fn profile(&self) -> Profile {
+        Profile { strikes: Strikes::Sink, ..Profile::default() }
+    }
+
+    async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
+        let mut events = strike.stage.journal.upcoming();
+        let instance = strike.stage.fleet.start();
+        strike.unless_healed(events.until(|what| *what == What::Ready { instance })).await?;
+        strike.fired(format!("instance {instance} took over{}", strike.occasion()));
+        Ok(())
+    }
+}

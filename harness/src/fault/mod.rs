@@ -1,0 +1,79 @@
+//! Faults: what they can do to a run, and when.
+//!
+//! Each kind of fault is one file in `kind/`. When its trigger occurs, the frame that caused it
+//! waits in the proxy while [`Fault::inject`] acts through a [`Strike`]. A fault's end is recorded,
+//! and the faults that wait for it are armed, before the sink can see that it has ended.
+
+mod catalog;
+mod frame;
+mod kind;
+mod label;
+mod lasting;
+mod schedule;
+mod strike;
+mod traps;
+
+use std::fmt::Debug;
+
+use async_trait::async_trait;
+
+use crate::document::Objection;
+use crate::scenario::{PlannedFault, ScenarioFile};
+pub(crate) use catalog::{describe_in_schema, kind_named};
+pub(crate) use label::Labeller;
+pub(crate) use schedule::{Schedule, Stage};
+pub(crate) use strike::Strike;
+pub(crate) use traps::{FrameRule, Milestone, State, Traps};
+
+/// Why a fault could not take effect. It makes the run inconclusive.
+pub(crate) type FaultError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A kind of fault, with the options that a scenario gave it.
+#[async_trait]
+pub(crate) trait Fault: Debug + Send + Sync {
+    fn profile(&self) -> Profile;
+
+    /// Objects to options that do not fit the rest of the scenario.
+    fn validate(&self, _fault: &PlannedFault, _scenario: &ScenarioFile) -> Result<(), Objection> {
+        Ok(())
+    }
+
+    /// Does the harm, calls [`Strike::fired`], and returns when the fault is over.
+    async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError>;
+}
+
+/// What validation and the runner must know of a fault.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Profile {
+    pub strikes: Strikes,
+    pub lasting: Lasting,
+    /// The sink has to be started again afterwards.
+    pub restarts: bool,
+    /// It means nothing to a sink that uses no transactions.
+    pub needs_transactions: bool,
+    /// It acts on a broker's process, so the run gets the cluster to itself.
+    pub needs_control: bool,
+    pub needs_authorizer: bool,
+}
+
+/// Which triggers a fault can have.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Strikes {
+    #[default]
+    Anything,
+    /// Any but `start`.
+    Sink,
+    /// A request or its reply.
+    Frame,
+    Request,
+    Reply,
+}
+
+/// Whether a fault has an `until` or a `for`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Lasting {
+    #[default]
+    Never,
+    Optional,
+    Always,
+}

@@ -1,0 +1,150 @@
+//! One fault in action: what it struck, and the means that it has.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::frame::{Frame, told};
+use super::traps::Catch;
+use super::{FaultError, Stage, State};
+use crate::history::{InstanceId, Leg, Moment, Request, What};
+use crate::journal::Cursor;
+use crate::proxy::{Admission, Decision, Treatment};
+use crate::scenario::{End, PlannedFault};
+
+pub(crate) struct Strike {
+    pub stage: Arc<Stage>,
+    pub fault: PlannedFault,
+    /// The request that was struck, or whose reply was.
+    pub request: Option<Arc<Request>>,
+    place: usize,
+    frame: Option<oneshot::Sender<Treatment>>,
+    on_lift: Vec<Box<dyn FnOnce() + Send + Sync>>,
+    pub(super) began: Moment,
+    /// The events since the strike.
+    pub(super) since: Cursor,
+    pub(super) ending: Option<oneshot::Receiver<Catch>>,
+    pub(super) healing: CancellationToken,
+}
+
+impl Strike {
+    pub(super) fn new(
+        stage: Arc<Stage>,
+        place: usize,
+        fault: PlannedFault,
+        catch: Catch,
+        healing: CancellationToken,
+    ) -> Self {
+        // Armed before the fault acts, so that the event that ends it cannot slip past.
+        let ending = match &fault.end {
+            Some(End::Event(trigger)) => Some(stage.traps.set(place, trigger.clone())),
+            _ => None,
+        };
+        let (began, since) = (stage.journal.now(), stage.journal.upcoming());
+        let Catch { request, frame } = catch;
+        Self {
+            stage,
+            fault,
+            request,
+            place,
+            frame,
+            on_lift: Vec::new(),
+            began,
+            since,
+            ending,
+            healing,
+        }
+    }
+
+    /// The instance that was struck, or else the newest.
+    pub fn instance(&self) -> InstanceId {
+        self.request.as_ref().map_or_else(|| self.stage.fleet.newest(), |request| request.instance)
+    }
+
+    /// The transactional id of the struck request, or else the one that its instance used last.
+    pub fn transactional_id(&self) -> Option<String> {
+        let instance = self.instance();
+        self.request.as_ref().and_then(|request| request.transactional_id.clone()).or_else(|| {
+            self.stage.journal.read(|events| {
+                events.iter().rev().find_map(|event| match &event.what {
+                    What::Request(sent) if sent.instance == instance => {
+                        sent.transactional_id.clone()
+                    }
+                    _ => None,
+                })
+            })
+        })
+    }
+
+    fn struck_a_reply(&self) -> bool {
+        self.fault.when.pattern().is_some_and(|pattern| pattern.leg == Leg::Reply)
+    }
+
+    /// The struck frame in words, such as `the reply to the commit of batch 2`.
+    pub fn subject(&self) -> String {
+        let request = self.request.as_deref().map_or_else(|| "the request".to_owned(), told);
+        if self.struck_a_reply() { format!("the reply to {request}") } else { request }
+    }
+
+    /// When the fault struck, as words to end a clause with, the space before them included.
+    pub fn occasion(&self) -> String {
+        match self.request.as_deref() {
+            Some(request) if self.struck_a_reply() => {
+                format!(" just after {} landed", told(request))
+            }
+            Some(request) => format!(" just before {} reached the broker", told(request)),
+            None => format!(" {}", self.fault.when),
+        }
+    }
+
+    /// Lets the struck frame go now. Untreated, it passes when the fault is lifted.
+    pub fn treat(&mut self, treatment: Treatment) {
+        if let Some(frame) = self.frame.take() {
+            // The frame is gone already if its client has hung up.
+            frame.send(treatment).ok();
+        }
+    }
+
+    /// Keeps the struck frame while the fault lasts, and then treats it. `told` follows its name.
+    pub async fn hold(&mut self, told: &str, treatment: Treatment) -> Result<(), FaultError> {
+        let frame = self.frame.take();
+        self.when_lifted(move || drop(frame.map(|frame| frame.send(treatment))));
+        self.fired(format!("{} {told}", self.subject()));
+        self.lasts().await
+    }
+
+    /// Decides about other frames until the fault is lifted. `None` leaves a frame to other faults.
+    pub fn rule(&self, rule: impl FnMut(&Frame<'_>) -> Option<Decision> + Send + 'static) {
+        self.stage.traps.add_frame_rule(self.place, Box::new(rule));
+    }
+
+    /// Decides about new connections until the fault is lifted.
+    pub fn admit(&self, rule: impl FnMut(InstanceId) -> Option<Admission> + Send + 'static) {
+        self.stage.traps.add_admission_rule(self.place, Box::new(rule));
+    }
+
+    /// Runs once the fault's end is recorded and its rules are gone.
+    pub fn when_lifted(&mut self, undo: impl FnOnce() + Send + Sync + 'static) {
+        self.on_lift.push(Box::new(undo));
+    }
+
+    /// Records that the fault has taken effect. `told` is a lower-case clause in the past tense.
+    pub fn fired(&self, told: String) {
+        self.stage.journal.record(What::Fired { fault: self.place, told });
+        let state = if self.fault.end.is_some() { State::InForce } else { State::Changing };
+        self.stage.traps.fired(self.place, state);
+    }
+
+    /// Waits for something that a stuck sink may never do.
+    pub async fn unless_healed<T>(&self, wait: impl Future<Output = T>) -> Result<T, FaultError> {
+        let outcome = self.healing.run_until_cancelled(wait).await;
+        outcome.ok_or_else(|| "the run could get no further before it took effect".into())
+    }
+
+    pub(super) fn lift(self) {
+        self.stage.journal.record(What::Lifted { fault: self.place });
+        self.stage.traps.lifted(self.place);
+        self.on_lift.into_iter().for_each(|undo| undo());
+    }
+}

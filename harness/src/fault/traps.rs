@@ -1,0 +1,217 @@
+//! The proxy's hook: springs the triggers that wait, and applies the rules of faults in force.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::{Notify, oneshot};
+
+use super::Labeller;
+use super::frame::Frame;
+use crate::history::{BatchId, ConnectionId, InstanceId, Reply, Request};
+use crate::proxy::{Admission, Decision, Hook, Treatment};
+use crate::scenario::{Gate, Occasion, Trigger};
+
+pub(crate) type FrameRule = Box<dyn FnMut(&Frame<'_>) -> Option<Decision> + Send>;
+pub(super) type AdmissionRule = Box<dyn FnMut(InstanceId) -> Option<Admission> + Send>;
+
+/// Something that has happened for good, and that triggers can wait for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Milestone {
+    Start,
+    Committed(BatchId),
+    Fault(Gate),
+}
+
+/// How far a fault has got.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum State {
+    Waiting,
+    /// It is taking effect, or being lifted. No new batch is fed meanwhile.
+    Changing,
+    InForce,
+    Lifted,
+}
+
+/// The event that sprang a trap.
+#[derive(Default)]
+pub(super) struct Catch {
+    pub request: Option<Arc<Request>>,
+    /// The frame waits until this is used or dropped.
+    pub frame: Option<oneshot::Sender<Treatment>>,
+}
+
+struct Trap {
+    fault: usize,
+    trigger: Trigger,
+    seen: u32,
+    spring: oneshot::Sender<Catch>,
+}
+
+pub(crate) struct Traps {
+    inner: Mutex<Inner>,
+    changed: Notify,
+}
+
+struct Inner {
+    labeller: Labeller,
+    traps: Vec<Trap>,
+    reached: HashSet<Milestone>,
+    states: Vec<State>,
+    frame_rules: Vec<(usize, FrameRule)>,
+    admission_rules: Vec<(usize, AdmissionRule)>,
+    /// Asked about the frames that no fault wants.
+    last_resort: Option<FrameRule>,
+}
+
+impl Traps {
+    pub fn new(labeller: Labeller, last_resort: Option<FrameRule>) -> Self {
+        let (traps, reached, states, frame_rules, admission_rules) = Default::default();
+        let inner =
+            Inner { labeller, traps, reached, states, frame_rules, admission_rules, last_resort };
+        Self { inner: Mutex::new(inner), changed: Notify::new() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn feeding(&self, batch: BatchId) {
+        self.lock().labeller.feeding = batch;
+    }
+
+    pub fn reach(&self, milestone: Milestone) {
+        let mut inner = self.lock();
+        inner.reached.insert(milestone);
+        inner.spring_due();
+    }
+
+    /// The state of each fault, in the scenario's order.
+    pub fn states(&self) -> Vec<State> {
+        self.lock().states.clone()
+    }
+
+    /// Resolves when a fault has fired or been lifted since the last call.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    /// Makes room for one more fault, and gives its place.
+    pub(super) fn enlist(&self) -> usize {
+        let mut inner = self.lock();
+        inner.states.push(State::Waiting);
+        inner.states.len() - 1
+    }
+
+    pub(super) fn set(&self, fault: usize, trigger: Trigger) -> oneshot::Receiver<Catch> {
+        let (spring, catch) = oneshot::channel();
+        let mut inner = self.lock();
+        inner.traps.push(Trap { fault, trigger, seen: 0, spring });
+        inner.spring_due();
+        catch
+    }
+
+    pub(super) fn add_frame_rule(&self, fault: usize, rule: FrameRule) {
+        self.lock().frame_rules.push((fault, rule));
+    }
+
+    pub(super) fn add_admission_rule(&self, fault: usize, rule: AdmissionRule) {
+        self.lock().admission_rules.push((fault, rule));
+    }
+
+    pub(super) fn fired(&self, fault: usize, state: State) {
+        let mut inner = self.lock();
+        inner.states[fault] = state;
+        inner.reached.insert(Milestone::Fault(Gate::Fired(fault)));
+        inner.spring_due();
+        self.changed.notify_one();
+    }
+
+    /// Ends a fault's rules and arms the faults that wait for it, as one step.
+    pub(super) fn lifted(&self, fault: usize) {
+        let mut inner = self.lock();
+        inner.states[fault] = State::Lifted;
+        inner.traps.retain(|trap| trap.fault != fault);
+        inner.frame_rules.retain(|(owner, _)| *owner != fault);
+        inner.admission_rules.retain(|(owner, _)| *owner != fault);
+        inner.reached.insert(Milestone::Fault(Gate::Lifted(fault)));
+        inner.spring_due();
+        self.changed.notify_one();
+    }
+
+    /// From now on nothing triggers.
+    pub(super) fn disarm(&self) {
+        self.lock().traps.clear();
+    }
+
+    fn decide(&self, request: &Arc<Request>, reply: Option<&Reply>) -> Decision {
+        let inner = &mut *self.lock();
+        let frame = Frame { request, reply, labeller: &inner.labeller };
+        // Every trap counts the frame, but only the first that is due gets it.
+        let mut due = None;
+        for (place, trap) in inner.traps.iter_mut().enumerate() {
+            if let Some(pattern) = trap.trigger.pattern()
+                && is_open(trap.trigger.gate, &inner.reached)
+                && frame.is(pattern)
+            {
+                trap.seen += 1;
+                due = due.or((trap.seen >= pattern.nth).then_some(place));
+            }
+        }
+        if let Some(place) = due {
+            let (sender, treatment) = oneshot::channel();
+            inner.spring(place, Catch { request: Some(request.clone()), frame: Some(sender) });
+            return Decision::Later(treatment);
+        }
+        let rules = inner.frame_rules.iter_mut().map(|(_, rule)| rule);
+        let decision = rules.chain(&mut inner.last_resort).find_map(|rule| rule(&frame));
+        decision.unwrap_or(Decision::Now(Treatment::Pass))
+    }
+}
+
+fn is_open(gate: Option<Gate>, reached: &HashSet<Milestone>) -> bool {
+    gate.is_none_or(|gate| reached.contains(&Milestone::Fault(gate)))
+}
+
+impl Inner {
+    fn spring_due(&mut self) {
+        while let Some(place) = self.traps.iter().position(|trap| self.is_due(&trap.trigger)) {
+            self.spring(place, Catch::default());
+        }
+    }
+
+    fn is_due(&self, trigger: &Trigger) -> bool {
+        is_open(trigger.gate, &self.reached)
+            && match trigger.on {
+                Occasion::Start => self.reached.contains(&Milestone::Start),
+                Occasion::Committed(batch) => self.reached.contains(&Milestone::Committed(batch)),
+                Occasion::AtOnce => true,
+                Occasion::Frame(_) => false,
+            }
+    }
+
+    fn spring(&mut self, place: usize, catch: Catch) {
+        let trap = self.traps.remove(place);
+        if trap.spring.send(catch).is_ok() {
+            self.states[trap.fault] = State::Changing;
+        }
+    }
+}
+
+impl Hook for Traps {
+    fn admit(&self, instance: InstanceId, _: ConnectionId) -> Admission {
+        let rules = &mut self.lock().admission_rules;
+        rules.iter_mut().find_map(|(_, rule)| rule(instance)).unwrap_or(Admission::Accept)
+    }
+
+    fn label(&self, request: &mut Request) {
+        self.lock().labeller.label(request);
+    }
+
+    fn request(&self, request: &Arc<Request>) -> Decision {
+        self.decide(request, None)
+    }
+
+    fn reply(&self, request: &Arc<Request>, reply: &Reply) -> Decision {
+        self.decide(request, Some(reply))
+    }
+}

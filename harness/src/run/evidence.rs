@@ -1,0 +1,47 @@
+//! The folder in which a run's evidence is kept.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use super::{Played, RunError};
+use crate::history::History;
+use crate::report::Report;
+
+/// Under the output folder.
+const RUNS: &str = "runs";
+const LONGEST_NAME: usize = 80;
+
+/// Makes the output folder, and clears the runs of an earlier report from it.
+pub(crate) fn open(out: &Path) -> Result<(), RunError> {
+    let runs = out.join(RUNS);
+    let stale = runs.exists() && out.join(Report::FILE_NAME).exists();
+    let cleared = if stale { fs::remove_dir_all(&runs) } else { Ok(()) };
+    cleared.and_then(|()| fs::create_dir_all(runs)).map_err(|source| failed(out, source))
+}
+
+/// Writes the evidence under `out`, and gives its folder relative to that.
+///
+/// `number` tells apart the runs of one invocation, whatever their scenarios are called.
+pub(crate) fn keep(played: &Played, out: &Path, number: &str) -> Result<String, RunError> {
+    let plain = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
+    let name: String =
+        played.history.setup.scenario.chars().map(plain).take(LONGEST_NAME).collect();
+    let relative = format!("{RUNS}/{name}-{number}");
+    write(played, &out.join(&relative)).map_err(|source| failed(out, source))?;
+    Ok(relative)
+}
+
+fn write(played: &Played, folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    played.history.save(&folder.join(History::FILE_NAME))?;
+    fs::write(folder.join("scenario.yaml"), &played.history.setup.resolved)?;
+    for (instance, output) in (1..).zip(&played.outputs) {
+        fs::write(folder.join(format!("sink-{instance}.log")), output)?;
+    }
+    fs::write(folder.join("broker.log"), &played.broker_log)
+}
+
+fn failed(folder: &Path, source: io::Error) -> RunError {
+    RunError::Evidence { folder: folder.to_owned(), source }
+}

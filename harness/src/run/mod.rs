@@ -1,0 +1,105 @@
+//! Plays scenarios: the phases of one run, and many runs at once.
+
+mod choose;
+mod conductor;
+mod evidence;
+mod follower;
+mod input;
+mod play;
+mod prepare;
+mod read;
+mod series;
+mod skip;
+mod stress;
+mod vitals;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::broker::{self, BrokerError, Pool};
+use crate::report::Update;
+use crate::toxiproxy::Toxiproxy;
+pub(crate) use play::{Played, Run};
+pub use series::Plan;
+
+/// What a [`Runner`] plays on.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    pub broker: broker::Options,
+    /// The API address of a Toxiproxy server that is already there.
+    pub toxiproxy: Option<String>,
+}
+
+/// Why nothing could be played, or its evidence could not be kept.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    #[error(transparent)]
+    Broker(#[from] BrokerError),
+    #[error("cannot write to {}", folder.display())]
+    #[non_exhaustive]
+    Evidence { folder: PathBuf, source: io::Error },
+    /// [`Interruption::interrupt`] was called, for this reason.
+    #[error("{0}")]
+    Interrupted(String),
+}
+
+/// Plays scenarios on brokers that it starts when they are first needed. Clones share them.
+#[derive(Clone)]
+pub struct Runner {
+    pool: Arc<Pool>,
+    toxiproxy: Arc<Toxiproxy>,
+    interruption: Interruption,
+}
+
+/// A way to end a runner's work early, from another task.
+#[derive(Debug, Clone, Default)]
+pub struct Interruption {
+    token: CancellationToken,
+    reason: Arc<OnceLock<String>>,
+}
+
+impl Interruption {
+    /// Runs under way end as inconclusive and clean up; no more are started.
+    pub fn interrupt(&self, reason: &str) {
+        self.reason.get_or_init(|| reason.to_owned());
+        self.token.cancel();
+    }
+
+    /// Does `work`, unless interrupted first.
+    pub async fn or<T>(&self, work: impl Future<Output = T>) -> Result<T, RunError> {
+        let outcome = self.token.run_until_cancelled(work).await;
+        outcome.ok_or_else(|| RunError::Interrupted(self.reason().unwrap_or_default().to_owned()))
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.get().map(String::as_str)
+    }
+}
+
+impl Runner {
+    /// Settles which broker `auto` means, and tells `on` if that is worth knowing.
+    pub async fn new(
+        options: Options,
+        interruption: Interruption,
+        on: &mut (dyn FnMut(Update<'_>) + Send),
+    ) -> Result<Self, RunError> {
+        crate::os::raise_open_file_limit();
+        let pool = interruption.or(choose::pool(options.broker, on)).await??;
+        let toxiproxy = Arc::new(Toxiproxy::new(options.toxiproxy));
+        Ok(Self { pool: Arc::new(pool), toxiproxy, interruption })
+    }
+
+    pub fn interruption(&self) -> &Interruption {
+        &self.interruption
+    }
+
+    /// Stops the brokers and servers that this runner started.
+    pub async fn stop(&self) {
+        tokio::join!(self.pool.stop(), self.toxiproxy.stop());
+    }
+}

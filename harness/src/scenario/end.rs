@@ -1,0 +1,64 @@
+//! `until` and `for`: what ends a fault that lasts.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{FaultFile, Trigger, WhenFile};
+use crate::document::{Objection, WordOr};
+use crate::history::Leg;
+
+/// `until`, as it is written.
+pub(crate) type Until = WordOr<EndWord, WhenFile>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum EndWord {
+    /// The sink's call timeout has passed.
+    CallTimeout,
+    /// The sink's delivery timeout has passed.
+    DeliveryTimeout,
+    /// The broker has aborted the sink's transaction for its age.
+    TransactionExpired,
+    /// The sink has sent the struck request again, or has exited.
+    Retry,
+    /// The sink has reported an error, or has exited.
+    SinkError,
+    /// The workload is done, or can get no further.
+    Healing,
+}
+
+/// A validated `until` or `for`.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum End {
+    Word(EndWord),
+    Event(Trigger),
+    After(Duration),
+}
+
+impl End {
+    pub fn of(fault: &FaultFile) -> Result<Option<Self>, Objection> {
+        match (&fault.until, fault.lasts) {
+            (Some(_), Some(_)) => {
+                Err(Objection::new("for", "`until` and `for` exclude each other")
+                    .help("keep `until`, which fits sinks of any speed"))
+            }
+            (Some(WordOr::Word(word)), None) => Ok(Some(Self::Word(*word))),
+            (Some(WordOr::Mapping(event)), None) => {
+                let trigger = event.trigger(Leg::Request).map_err(|o| o.within("until"))?;
+                Ok(Some(Self::Event(trigger)))
+            }
+            (None, lasts) => Ok(lasts.map(|span| Self::After(span.0))),
+        }
+    }
+
+    /// Whether it is sure to come, whatever the sink does.
+    pub fn is_certain(&self) -> bool {
+        use EndWord::{CallTimeout, DeliveryTimeout, TransactionExpired};
+        matches!(
+            self,
+            Self::After(_) | Self::Word(CallTimeout | DeliveryTimeout | TransactionExpired)
+        )
+    }
+}

@@ -1,0 +1,126 @@
+//! Scenarios: a workload, faults and expectations, read from YAML and validated.
+
+mod end;
+mod file;
+mod suite;
+mod trigger;
+mod validate;
+
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use crate::document::InputError;
+use crate::document::{Document, Objection, typed};
+use crate::fault::Fault;
+pub(crate) use end::{End, EndWord, Until};
+pub(crate) use file::{FaultFile, ScenarioFile, TimeoutsFile, is_default};
+pub use suite::load_all;
+pub(crate) use trigger::{Gate, Occasion, Outcome, Pattern, Topic, Trigger, When, WhenFile};
+
+/// The version of the scenario format that this build writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// A scenario that has passed validation.
+#[derive(Debug, Clone)]
+pub struct Scenario {
+    name: String,
+    path: Option<PathBuf>,
+    fault_lines: Vec<u32>,
+    pub(crate) file: ScenarioFile,
+    pub(crate) faults: Vec<PlannedFault>,
+}
+
+/// One entry of a scenario's `faults`.
+#[derive(Debug, Clone)]
+pub(crate) struct PlannedFault {
+    pub name: &'static str,
+    pub when: Trigger,
+    pub action: Arc<dyn Fault>,
+    /// Absent for a fault that does not last.
+    pub end: Option<End>,
+}
+
+impl Scenario {
+    /// Reads a scenario file. The scenario is named after the file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, InputError> {
+        let path = path.as_ref();
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        let scenario = Self::from_document(&name, &Document::read(path)?)?;
+        Ok(Self { path: Some(path.to_owned()), ..scenario })
+    }
+
+    /// Reads a scenario from YAML text.
+    pub fn parse(name: &str, yaml: &str) -> Result<Self, InputError> {
+        Self::from_document(name, &Document::parse(name, yaml)?)
+    }
+
+    fn from_document(name: &str, document: &Document) -> Result<Self, InputError> {
+        document.check_version("scenario", FORMAT_VERSION.into())?;
+        let scenario = typed(document.value.clone())
+            .and_then(|file| Self::from_file(name, file))
+            .map_err(|objection| document.locate(objection))?;
+        let places = 0..scenario.faults.len();
+        let fault_lines = places.map(|place| document.line(&format!("faults.{place}"))).collect();
+        Ok(Self { fault_lines, ..scenario })
+    }
+
+    pub(crate) fn from_file(name: &str, mut file: ScenarioFile) -> Result<Self, Objection> {
+        let faults = validate::validate(&mut file)?;
+        Ok(Self { name: name.to_owned(), path: None, fault_lines: Vec::new(), file, faults })
+    }
+
+    /// The default workload, with nothing in its way.
+    pub(crate) fn fault_free() -> Self {
+        let description = "No fault: the sink starts, and copies what it is fed.".to_owned();
+        let file = ScenarioFile { description, ..ScenarioFile::default() };
+        Self {
+            name: "fault-free".to_owned(),
+            path: None,
+            fault_lines: Vec::new(),
+            file,
+            faults: Vec::new(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn description(&self) -> &str {
+        &self.file.description
+    }
+
+    pub fn tags(&self) -> &[String] {
+        &self.file.tags
+    }
+
+    /// The file that the scenario was read from.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    pub(crate) fn fault_lines(&self) -> &[u32] {
+        &self.fault_lines
+    }
+
+    /// The scenario as YAML, with its workload's defaults written out.
+    pub fn to_yaml(&self) -> String {
+        // By way of JSON, so that enums become plain mappings and not `!tags`.
+        let value = serde_json::to_value(&self.file).expect("a scenario has only text keys");
+        serde_yaml::to_string(&value).expect("every JSON value is YAML")
+    }
+}
+
+/// The JSON Schema of scenario files, for editors.
+pub fn schema() -> serde_json::Value {
+    schemars::schema_for!(ScenarioFile).to_value()
+}
+
+impl std::fmt::Display for PlannedFault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.name, self.when)
+    }
+}

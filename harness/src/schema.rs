@@ -1,0 +1,22 @@
+//! The JSON Schema of the files that users write.
+
+use schemars::{JsonSchema, schema_for};
+use serde_json::Value;
+
+use crate::scenario::ScenarioFile;
+use crate::sink::SinkFile;
+
+/// A scenario or a sink file.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[schemars(title = "onecopy file")]
+#[expect(dead_code, reason = "only its schema is used")]
+enum AnyFile {
+    Scenario(Box<ScenarioFile>),
+    Sink(Box<SinkFile>),
+}
+
+/// One schema that takes both scenario files and sink files, for editors.
+pub fn schema() -> Value {
+    schema_for!(AnyFile).to_value()
+}

@@ -1,0 +1,78 @@
+//! The half of the conversation that sends batches.
+
+use std::io;
+
+use tokio::io::AsyncWriteExt;
+
+use super::Conversation;
+use super::lines::{Command, write_record};
+use crate::history::{Batch, BatchId, IdRange, What};
+use crate::sink::program::Input;
+
+const CHUNK: usize = 64 << 10;
+
+impl Conversation {
+    /// Never returns `Ok`: standard input stays open after the last batch.
+    pub(super) async fn feed(&self, mut stdin: Input, from: Option<BatchId>) -> io::Result<()> {
+        let source = &self.terms.source;
+        // Taken before the sink is ready, so that a replacement is fed the batch in flight.
+        let first = source.resume_at(from);
+        self.turn.subscribe().wait_for(|turn| turn.ready).await.ok();
+        for batch in source.batches.iter().filter(|batch| batch.ids.last.0 >= first) {
+            source.released(batch.id).await;
+            self.turn.send_modify(|turn| turn.sent_to = batch.ids.last.0 + 1);
+            if source.records.workload.bundles {
+                self.announce(batch);
+                let ids = IdRange::new(first.max(batch.ids.first.0), batch.ids.last.0);
+                self.send(&mut stdin, None, ids, None).await?;
+            } else {
+                while !self.offer(&mut stdin, batch).await? {}
+            }
+        }
+        std::future::pending().await
+    }
+
+    fn announce(&self, batch: &Batch) {
+        self.terms.journal.record(What::Fed { batch: batch.id, instance: Some(self.instance) });
+    }
+
+    /// Sends a batch and waits for its answer. False if the sink wants it again.
+    async fn offer(&self, stdin: &mut Input, batch: &Batch) -> io::Result<bool> {
+        self.announce(batch);
+        self.turn.send_modify(|turn| (turn.open, turn.rewound) = (Some(*batch), false));
+        let id = batch.id;
+        let end = if batch.aborted {
+            Command::Abort { batch: id }
+        } else {
+            Command::Commit { batch: id }
+        };
+        self.send(stdin, Some(Command::Begin { batch: id }), batch.ids, Some(end)).await?;
+        let mut turn = self.turn.subscribe();
+        let answer = turn.wait_for(|turn| turn.open.is_none() || turn.rewound).await;
+        Ok(answer.is_ok_and(|turn| turn.open.is_none()))
+    }
+
+    async fn send(
+        &self,
+        stdin: &mut Input,
+        begin: Option<Command>,
+        ids: IdRange,
+        end: Option<Command>,
+    ) -> io::Result<()> {
+        let records = &self.terms.source.records;
+        let mut lines = String::new();
+        begin.inspect(|begin| begin.write(&mut lines));
+        for id in ids.iter() {
+            write_record(&mut lines, id, records.partition(id), &records.record(id));
+            if lines.len() >= CHUNK {
+                stdin.write_all(lines.as_bytes()).await?;
+                lines.clear();
+                if self.turn.borrow().rewound {
+                    return Ok(());
+                }
+            }
+        }
+        end.inspect(|end| end.write(&mut lines));
+        stdin.write_all(lines.as_bytes()).await
+    }
+}

@@ -1,0 +1,56 @@
+//! Driven mode: the JSON lines that pass between onecopy and one life of a sink.
+
+mod feed;
+mod lines;
+mod listen;
+mod source;
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::Terms;
+use super::program::{Input, Output};
+use crate::history::{Batch, BatchId, InstanceId};
+pub(crate) use source::Source;
+
+pub(super) struct Conversation {
+    instance: InstanceId,
+    terms: Arc<Terms>,
+    /// Cancelled when the sink reports a fatal error.
+    fatal: CancellationToken,
+    turn: watch::Sender<Turn>,
+}
+
+/// Where the conversation stands. The feeding half and the listening half meet here.
+#[derive(Debug, Clone, Default)]
+struct Turn {
+    greeted: bool,
+    ready: bool,
+    /// The batch that was begun and not yet answered.
+    open: Option<Batch>,
+    /// The sink has asked for the open batch again.
+    rewound: bool,
+    /// The id after the last record that may have been sent.
+    sent_to: u64,
+}
+
+impl Conversation {
+    pub fn new(instance: InstanceId, terms: Arc<Terms>, fatal: CancellationToken) -> Self {
+        Self { instance, terms, fatal, turn: watch::Sender::default() }
+    }
+
+    /// Feeds the sink until `hang_up`, and listens to it until its output ends.
+    pub async fn hold(
+        self,
+        stdin: Input,
+        stdout: Output,
+        feed_from: Option<BatchId>,
+        hang_up: CancellationToken,
+    ) {
+        // A write fails only when the sink has closed its input, and supervision sees to that.
+        let feeding = hang_up.run_until_cancelled(self.feed(stdin, feed_from));
+        let (_, ()) = tokio::join!(feeding, self.listen(stdout));
+    }
+}

@@ -1,0 +1,112 @@
+//! The variables that a sink is given, and `${NAME}` in a sink file.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::Terms;
+use super::program::Environment;
+use crate::document::Objection;
+use crate::history::InstanceId;
+
+const NAMES: [&str; 16] = [
+    "ONECOPY_BOOTSTRAP",
+    "ONECOPY_INPUT_TOPIC",
+    "ONECOPY_OUTPUT_TOPIC",
+    "ONECOPY_PROGRESS_TOPIC",
+    "ONECOPY_ID",
+    "ONECOPY_INSTANCE",
+    "ONECOPY_STATE_DIR",
+    "ONECOPY_TRANSACTION_TIMEOUT_MS",
+    "ONECOPY_CALL_TIMEOUT_MS",
+    "ONECOPY_DELIVERY_TIMEOUT_MS",
+    "ONECOPY_SETTINGS",
+    // The proxy gives the rest.
+    "ONECOPY_SECURITY_PROTOCOL",
+    "ONECOPY_CA_FILE",
+    "ONECOPY_SASL_MECHANISM",
+    "ONECOPY_SASL_USERNAME",
+    "ONECOPY_SASL_PASSWORD",
+];
+
+/// `${NAME}` or `${NAME:-default}`, or either behind a second `$`.
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?<escape>\$)?(?<all>\$\{(?<name>[A-Za-z0-9_]+)(?::-(?<default>[^}]*))?\})")
+        .expect("the pattern is valid")
+});
+
+pub(super) fn of_instance(
+    terms: &Terms,
+    instance: InstanceId,
+    bootstrap: SocketAddr,
+    state: &Path,
+) -> Environment {
+    let (topics, timeouts) = (&terms.topics, terms.timeouts);
+    let values = [
+        Some(bootstrap.to_string()),
+        topics.input.clone(),
+        Some(topics.output.clone()),
+        Some(topics.progress.clone()),
+        Some(terms.prefix.clone()),
+        Some(instance.to_string()),
+        Some(state.display().to_string()),
+        Some(timeouts.transaction.as_millis().to_string()),
+        Some(timeouts.call.as_millis().to_string()),
+        Some(timeouts.delivery.as_millis().to_string()),
+        Some(serde_json::Value::Object(terms.settings.clone()).to_string()),
+    ];
+    let own =
+        NAMES.into_iter().zip(values).filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    own.chain(terms.proxy.environment()).collect()
+}
+
+/// Replaces each reference from `environment`, or else from onecopy's own. One to a variable that
+/// is not set and has no default stays as it is, for a shell to read.
+pub(super) fn expand(text: &str, environment: &Environment) -> String {
+    let replaced = REFERENCE.replace_all(text, |found: &Captures<'_>| {
+        let name = &found["name"];
+        let value = environment.get(name).cloned().or_else(|| std::env::var(name).ok());
+        let value = value.or_else(|| Some(found.name("default")?.as_str().to_owned()));
+        value.filter(|_| found.name("escape").is_none()).unwrap_or_else(|| found["all"].to_owned())
+    });
+    replaced.into_owned()
+}
+
+/// Objects to a reference that looks like one of ours and is not.
+pub(super) fn check_names(text: &str) -> Result<(), Objection> {
+    for found in REFERENCE.captures_iter(text).filter(|found| found.name("escape").is_none()) {
+        let name = &found["name"];
+        if name.starts_with("ONECOPY_")
+            && !NAMES.contains(&name)
+            && std::env::var_os(name).is_none()
+        {
+            return Err(Objection::unknown("", "variable", name, &NAMES));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("--id=${ONECOPY_ID}-tx", "--id=a ${b}-tx")]
+    #[case("${NOT_SET_ANYWHERE:-2.3}", "2.3")]
+    #[case("${NOT_SET_ANYWHERE} $1", "${NOT_SET_ANYWHERE} $1")]
+    #[case("$${ONECOPY_ID}", "${ONECOPY_ID}")]
+    fn references_are_replaced_once(#[case] text: &str, #[case] expanded: &str) {
+        let environment = Environment::from([("ONECOPY_ID".into(), "a ${b}".into())]);
+        assert_eq!(expand(text, &environment), expanded);
+    }
+
+    #[test]
+    fn a_misspelt_variable_gets_a_suggestion() {
+        let help = check_names("${ONECOPY_BOOTSRAP}").unwrap_err().help;
+        assert_eq!(help.as_deref(), Some("did you mean `ONECOPY_BOOTSTRAP`?"));
+    }
+}

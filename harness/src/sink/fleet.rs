@@ -1,0 +1,173 @@
+//! The instances of a run's sink, and the orders that faults give them.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::{Map, Value};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::instance::Instance;
+use super::output::Tail;
+use super::{SinkSpec, Source};
+use crate::history::{BatchId, InstanceId, Timeouts, Topics};
+use crate::journal::Journal;
+use crate::proxy::Proxy;
+
+/// What every instance of one run is started with.
+pub(crate) struct Terms {
+    pub sink: SinkSpec,
+    pub prefix: String,
+    pub topics: Topics,
+    pub timeouts: Timeouts,
+    pub settings: Map<String, Value>,
+    /// The capabilities without which a driven sink is skipped.
+    pub needs: Vec<String>,
+    /// Whether an instance that exits or reports a fatal error is started again.
+    pub restart: bool,
+    pub source: Source,
+    pub journal: Journal,
+    pub proxy: Arc<Proxy>,
+}
+
+/// Dropping it kills every instance.
+pub(crate) struct Fleet {
+    pub terms: Arc<Terms>,
+    members: Mutex<Vec<Member>>,
+    closing: CancellationToken,
+}
+
+struct Member {
+    orders: mpsc::UnboundedSender<Order>,
+    replaced: CancellationToken,
+    output: Tail,
+    task: Option<AbortOnDropHandle<()>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Halt {
+    Kill,
+    Stop,
+}
+
+pub(super) enum Order {
+    Halt(Halt, oneshot::Sender<Down>),
+    Pause(oneshot::Sender<Paused>),
+    Wake,
+}
+
+/// An instance that has exited on an order, and waits to be started again.
+pub(crate) struct Down(pub(super) oneshot::Sender<Option<BatchId>>);
+
+impl Down {
+    /// A driven sink is fed from `feed_from`, or else from the first batch not acknowledged.
+    pub fn restart(self, feed_from: Option<BatchId>) {
+        self.0.send(feed_from).ok();
+    }
+}
+
+/// An instance that sleeps until this is dropped.
+pub(crate) struct Paused(pub(super) mpsc::UnboundedSender<Order>);
+
+impl Drop for Paused {
+    fn drop(&mut self) {
+        self.0.send(Order::Wake).ok();
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("instance {0} of the sink is not running")]
+pub(crate) struct NotRunning(InstanceId);
+
+impl Fleet {
+    pub fn new(terms: Terms) -> Self {
+        Self {
+            terms: Arc::new(terms),
+            members: Mutex::default(),
+            closing: CancellationToken::new(),
+        }
+    }
+
+    fn members(&self) -> MutexGuard<'_, Vec<Member>> {
+        self.members.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn newest(&self) -> InstanceId {
+        InstanceId(self.members().len().max(1) as u32)
+    }
+
+    /// Starts one more instance, which replaces the newest.
+    pub fn start(&self) -> InstanceId {
+        let mut members = self.members();
+        members.iter().for_each(|member| member.replaced.cancel());
+        let id = InstanceId(members.len() as u32 + 1);
+        let (orders, inbox) = mpsc::unbounded_channel();
+        let (replaced, output) = (CancellationToken::new(), Tail::default());
+        let instance = Instance {
+            id,
+            terms: self.terms.clone(),
+            inbox,
+            orders: orders.clone(),
+            replaced: replaced.clone(),
+            closing: self.closing.clone(),
+            output: output.clone(),
+        };
+        let task = Some(AbortOnDropHandle::new(tokio::spawn(instance.supervise())));
+        members.push(Member { orders, replaced, output, task });
+        id
+    }
+
+    /// Gives the order now. What it returns resolves when the instance has exited.
+    pub fn halt(
+        &self,
+        instance: InstanceId,
+        how: Halt,
+    ) -> Result<impl Future<Output = Result<Down, NotRunning>> + use<>, NotRunning> {
+        let (done, down) = oneshot::channel();
+        self.order(instance, Order::Halt(how, done))?;
+        Ok(async move { down.await.map_err(|_| NotRunning(instance)) })
+    }
+
+    pub async fn pause(&self, instance: InstanceId) -> Result<Paused, NotRunning> {
+        let (done, paused) = oneshot::channel();
+        self.order(instance, Order::Pause(done))?;
+        paused.await.map_err(|_| NotRunning(instance))
+    }
+
+    fn order(&self, instance: InstanceId, order: Order) -> Result<(), NotRunning> {
+        let members = self.members();
+        let member = members.get(instance.0 as usize - 1).ok_or(NotRunning(instance))?;
+        member.orders.send(order).map_err(|_| NotRunning(instance))
+    }
+
+    /// Stops every instance gracefully, and waits until the broker has answered all that they sent.
+    pub async fn stop(&self) {
+        self.closing.cancel();
+        for (instance, task) in (1..).map(InstanceId).zip(self.take_tasks()) {
+            task.await.ok();
+            self.terms.proxy.closed(instance).await;
+        }
+    }
+
+    /// Kills every instance that is still running.
+    pub async fn kill(&self) {
+        for task in self.take_tasks() {
+            task.abort();
+            task.await.ok();
+        }
+    }
+
+    fn take_tasks(&self) -> Vec<AbortOnDropHandle<()>> {
+        self.members().iter_mut().filter_map(|member| member.task.take()).collect()
+    }
+
+    /// What each instance has printed, the first instance first.
+    pub fn outputs(&self) -> Vec<Vec<u8>> {
+        self.members().iter().map(|member| member.output.bytes()).collect()
+    }
+
+    /// The newest instance's last lines, to follow a sentence in a message.
+    pub fn last_words(&self) -> String {
+        self.members().last().map(|member| member.output.quoted()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,210 @@
+//! Supervises one instance: starts it, carries out orders, and starts it again when it fails.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, interval, sleep, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::driven::Conversation;
+use super::fleet::{Down, Order, Paused};
+use super::output::Tail;
+use super::program::{Environment, Input, Launched, Life, Output};
+use super::{Halt, Terms, environment};
+use crate::history::{BatchId, ExitCause, InstanceId, Mode, What};
+use crate::os::Scratch;
+
+/// How long a sink may take to stop, on top of a call that it may be waiting in.
+const STOP_GRACE: Duration = Duration::from_secs(5);
+const MEMORY_SAMPLING: Duration = Duration::from_millis(200);
+/// A child that has left the sink's process group can keep its pipes open for ever.
+const OUTPUT_GRACE: Duration = Duration::from_secs(2);
+const RESTART_STEP: Duration = Duration::from_millis(200);
+const RESTART_STEPS: u32 = 5;
+
+pub(super) struct Instance {
+    pub id: InstanceId,
+    pub terms: Arc<Terms>,
+    pub inbox: mpsc::UnboundedReceiver<Order>,
+    pub orders: mpsc::UnboundedSender<Order>,
+    pub replaced: CancellationToken,
+    pub closing: CancellationToken,
+    pub output: Tail,
+}
+
+/// One life, from its start to its exit.
+struct Running {
+    life: Box<dyn Life>,
+    /// Cancelled to stop feeding the sink and close its standard input.
+    hang_up: CancellationToken,
+    /// Cancelled when the sink reports a fatal error.
+    fatal: CancellationToken,
+    peak_memory: Option<u64>,
+    cause: ExitCause,
+    kill_at: Option<Instant>,
+    /// The fault that ordered the exit.
+    ordered_by: Option<oneshot::Sender<Down>>,
+}
+
+impl Instance {
+    pub async fn supervise(mut self) {
+        if let Err(error) = self.keep_running().await {
+            let reason = format!("the sink could not be started: {error}");
+            self.terms.journal.record(What::Void { reason });
+        }
+    }
+
+    async fn keep_running(&mut self) -> io::Result<()> {
+        let state = Scratch::new("state")?;
+        let bootstrap = self.terms.proxy.address(self.id).await?;
+        let environment = environment::of_instance(&self.terms, self.id, bootstrap, state.path());
+        let mut replaces = (self.id.0 > 1).then(|| InstanceId(self.id.0 - 1));
+        let (mut feed_from, mut failures) = (None, 0);
+        while !self.closing.is_cancelled() {
+            self.terms
+                .journal
+                .record(What::Started { instance: self.id, replaces: replaces.take() });
+            if let Some(fault) = self.live(&environment, feed_from.take()).await? {
+                let (restart, told) = oneshot::channel();
+                fault.send(Down(restart)).ok();
+                feed_from =
+                    self.closing.run_until_cancelled(told).await.and_then(Result::ok).flatten();
+            } else if self.terms.restart {
+                let pause = RESTART_STEP * failures.min(RESTART_STEPS);
+                self.closing.run_until_cancelled(sleep(pause)).await;
+                failures += 1;
+            } else {
+                break;
+            }
+            if self.replaced.is_cancelled() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the fault that ordered the exit, if one did.
+    async fn live(
+        &mut self,
+        environment: &Environment,
+        feed_from: Option<BatchId>,
+    ) -> io::Result<Option<oneshot::Sender<Down>>> {
+        let mut requests = self.terms.journal.upcoming();
+        let Launched { life, stdin, stdout, stderr } =
+            self.terms.sink.program.launch(environment).await?;
+        let mut running = Running {
+            life,
+            hang_up: CancellationToken::new(),
+            fatal: CancellationToken::new(),
+            peak_memory: None,
+            cause: ExitCause::Itself,
+            kill_at: None,
+            ordered_by: None,
+        };
+        let mut pipes = self.attend(&running, stdin, [stdout, stderr], feed_from);
+        let instance = self.id;
+        let mut awaits_request = self.terms.sink.info.mode == Mode::Pipeline;
+        let mut awaits_fatal = self.terms.restart;
+        let mut sampling = interval(MEMORY_SAMPLING);
+        let status = loop {
+            let ending = running.cause != ExitCause::Itself;
+            let is_own = |what: &What| matches!(what, What::Request(r) if r.instance == instance);
+            tokio::select! {
+                status = running.life.wait() => break status,
+                Some(order) = self.inbox.recv() => self.carry_out(order, &mut running),
+                () = self.closing.cancelled(), if !ending => self.halt(Halt::Stop, &mut running),
+                () = running.fatal.cancelled(), if awaits_fatal && !ending => {
+                    awaits_fatal = false;
+                    // One that was replaced is left to hold, and to show whether it does.
+                    if !self.replaced.is_cancelled() {
+                        self.halt(Halt::Stop, &mut running);
+                    }
+                }
+                () = sleep_until(running.kill_at.unwrap_or_else(Instant::now)), if running.kill_at.is_some() => {
+                    self.halt(Halt::Kill, &mut running);
+                }
+                () = requests.until(is_own), if awaits_request => {
+                    awaits_request = false;
+                    self.terms.journal.record(What::Ready { instance });
+                }
+                _ = sampling.tick() => running.sample_memory(),
+            }
+        };
+        running.hang_up.cancel();
+        timeout(OUTPUT_GRACE, async { while pipes.join_next().await.is_some() {} }).await.ok();
+        let Running { cause, peak_memory, ordered_by, .. } = running;
+        self.terms.journal.record(What::Exited { instance, cause, status, peak_memory });
+        Ok(ordered_by)
+    }
+
+    /// Starts the tasks that serve the sink's pipes. Each ends when its pipe does.
+    fn attend(
+        &self,
+        running: &Running,
+        stdin: Input,
+        [stdout, stderr]: [Output; 2],
+        feed_from: Option<BatchId>,
+    ) -> JoinSet<()> {
+        let mut tasks = JoinSet::new();
+        let mut keep = |pipe: Output| {
+            let output = self.output.clone();
+            tasks.spawn(async move { output.follow(pipe).await });
+        };
+        keep(stderr);
+        let hang_up = running.hang_up.clone();
+        if self.terms.sink.info.mode == Mode::Pipeline {
+            keep(stdout);
+            tasks.spawn(async move {
+                hang_up.cancelled().await;
+                drop(stdin);
+            });
+        } else {
+            let conversation =
+                Conversation::new(self.id, self.terms.clone(), running.fatal.clone());
+            tasks.spawn(conversation.hold(stdin, stdout, feed_from, hang_up));
+        }
+        tasks
+    }
+
+    fn carry_out(&self, order: Order, running: &mut Running) {
+        let instance = self.id;
+        match order {
+            Order::Halt(how, fault) => {
+                running.ordered_by = Some(fault);
+                self.halt(how, running);
+            }
+            Order::Pause(fault) => {
+                running.life.pause();
+                self.terms.journal.record(What::Paused { instance });
+                fault.send(Paused(self.orders.clone())).ok();
+            }
+            Order::Wake => {
+                self.terms.journal.record(What::Woken { instance });
+                running.life.wake();
+            }
+        }
+    }
+
+    fn halt(&self, how: Halt, running: &mut Running) {
+        running.sample_memory();
+        if how == Halt::Kill {
+            running.life.kill();
+            (running.cause, running.kill_at) = (ExitCause::Killed, None);
+        } else {
+            running.life.terminate();
+            self.terms.journal.record(What::StopAsked { instance: self.id });
+            running.cause = ExitCause::Stopped;
+            running.kill_at.get_or_insert(Instant::now() + self.terms.timeouts.call + STOP_GRACE);
+        }
+        running.hang_up.cancel();
+    }
+}
+
+impl Running {
+    fn sample_memory(&mut self) {
+        self.peak_memory = self.peak_memory.max(self.life.peak_memory());
+    }
+}

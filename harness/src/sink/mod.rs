@@ -1,0 +1,131 @@
+//! The program under test: how it is described, started, fed and supervised.
+
+mod command;
+mod driven;
+mod environment;
+mod file;
+mod fleet;
+mod instance;
+mod output;
+mod program;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::check::Kind;
+use crate::document::{Document, InputError, typed};
+use crate::history::{Claims, Delivery, Mode, SinkInfo};
+use crate::scenario::TimeoutsFile;
+use crate::workload::{IdRule, Ignored};
+use command::CommandLine;
+pub(crate) use driven::Source;
+pub(crate) use file::SinkFile;
+pub(crate) use fleet::{Fleet, Halt, Terms};
+use program::Program;
+
+/// The version of the sink file format that this build reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+const DEFAULT_STARTUP: Duration = Duration::from_secs(10);
+
+/// A sink that scenarios can be played against: how to start it, and what it claims.
+#[derive(Debug, Clone)]
+pub struct SinkSpec {
+    pub(crate) info: SinkInfo,
+    program: Arc<dyn Program>,
+    build: Option<CommandLine>,
+    pub(crate) id: IdRule,
+    pub(crate) ignored: Ignored,
+    /// Timeouts that the sink keeps, whatever a scenario asks for.
+    pub(crate) timeouts: TimeoutsFile,
+    pub(crate) startup: Duration,
+    pub(crate) restart: bool,
+    known_failures: BTreeMap<String, Vec<Kind>>,
+}
+
+/// A sink whose build step or command could not be run.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SinkError(String);
+
+impl SinkSpec {
+    /// Reads a sink file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, InputError> {
+        let path = path.as_ref();
+        let document = Document::read(path)?;
+        document.check_version("sink file", FORMAT_VERSION.into())?;
+        typed::<SinkFile>(document.value.clone())
+            .and_then(|file| file.into_spec(path))
+            .map_err(|objection| document.locate(objection))
+    }
+
+    /// The reference sink, which `program` with `arguments` serves; `flaw` names its flaw in reports.
+    pub fn reference(program: &Path, arguments: &[&str], flaw: Option<&str>) -> Self {
+        let name = match flaw {
+            Some(flaw) => format!("reference sink with the flaw {flaw}"),
+            None => "reference sink".to_owned(),
+        };
+        let mut spec =
+            Self::new(name, Mode::Driven, Arc::new(CommandLine::literal(program, arguments)));
+        spec.info.reference = true;
+        spec.info.flaw = flaw.map(str::to_owned);
+        spec
+    }
+
+    /// A sink with the usual claims of its mode.
+    fn new(name: String, mode: Mode, program: Arc<dyn Program>) -> Self {
+        let driven = mode == Mode::Driven;
+        let claims = Claims {
+            delivery: Delivery::ExactlyOnce,
+            order: driven,
+            atomic: driven,
+            headers: driven,
+            fencing: driven,
+        };
+        Self {
+            info: SinkInfo { name, mode, claims, ..SinkInfo::default() },
+            program,
+            build: None,
+            id: IdRule::default(),
+            ignored: Ignored::default(),
+            timeouts: TimeoutsFile::default(),
+            startup: DEFAULT_STARTUP,
+            restart: true,
+            known_failures: BTreeMap::new(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.info.name
+    }
+
+    /// Runs the sink file's build step, if it has one, and makes sure that its command exists.
+    pub async fn build(&self) -> Result<(), SinkError> {
+        if let Some(build) = &self.build {
+            build.run().await.map_err(SinkError)?;
+        }
+        self.program.check().map_err(SinkError)
+    }
+
+    /// The violations that the sink file expects of a scenario, named with or without its suite.
+    pub(crate) fn known_failure(&self, scenario: &str) -> Vec<Kind> {
+        let names = |a: &str, b: &str| Path::new(a).ends_with(b);
+        let mut known = self.known_failures.iter();
+        let found = known.find(|(name, _)| names(scenario, name) || names(name, scenario));
+        found.map(|(_, kinds)| kinds.clone()).unwrap_or_default()
+    }
+}
+
+/// Whether a YAML file is meant as a sink file, and not as a scenario.
+pub fn is_sink_file(path: &Path) -> bool {
+    let keys = Document::read(path).ok().and_then(|document| document.value.as_object().cloned());
+    let is_a_sinks = |key: &String| ["mode", "command"].contains(&key.to_lowercase().as_str());
+    keys.is_some_and(|keys| keys.keys().any(is_a_sinks))
+}
+
+/// The JSON Schema of sink files, for editors.
+pub fn schema() -> serde_json::Value {
+    schemars::schema_for!(SinkFile).to_value()
+}

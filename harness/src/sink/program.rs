@@ -1,0 +1,41 @@
+//! What supervision needs of a sink, however it is run.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::io;
+
+use async_trait::async_trait;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+pub(crate) type Environment = BTreeMap<String, String>;
+pub(crate) type Input = Box<dyn AsyncWrite + Send + Unpin>;
+pub(crate) type Output = Box<dyn AsyncRead + Send + Unpin>;
+
+/// A way to start a sink.
+#[async_trait]
+pub(crate) trait Program: Debug + Send + Sync {
+    /// Says why it could not be started, where that can be known beforehand.
+    fn check(&self) -> Result<(), String>;
+
+    async fn launch(&self, environment: &Environment) -> io::Result<Launched>;
+}
+
+pub(crate) struct Launched {
+    pub life: Box<dyn Life>,
+    pub stdin: Input,
+    pub stdout: Output,
+    pub stderr: Output,
+}
+
+/// A sink from its start to its exit. Dropping it kills it.
+#[async_trait]
+pub(crate) trait Life: Send + Sync {
+    fn terminate(&self);
+    fn kill(&self);
+    fn pause(&self);
+    fn wake(&self);
+    /// In resident bytes.
+    fn peak_memory(&self) -> Option<u64>;
+    /// Gives the exit status in words. Safe to cancel.
+    async fn wait(&mut self) -> String;
+}

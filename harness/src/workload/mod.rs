@@ -1,0 +1,158 @@
+//! The records that a run feeds. They follow from a seed and an id, so none has to be kept.
+
+mod recognise;
+mod records;
+
+use bytesize::ByteSize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::document::Objection;
+use crate::history::{Batch, BatchId, Expected, IdRange, RecordId};
+use crate::scenario::is_default;
+pub(crate) use recognise::{IdRule, Ignored, Recogniser};
+pub(crate) use records::Records;
+
+const MAX_BATCHES: u32 = 100_000;
+const MAX_RECORDS: u64 = 100_000_000;
+const MAX_PARTITIONS: u32 = 256;
+/// Well below the 1 MB that clients and brokers take by default.
+const MAX_VALUE_SIZE: ByteSize = ByteSize::kib(512);
+
+/// What the sink is fed. Record ids count from 0, and record `id` goes to partition `id % partitions`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Workload {
+    /// How many batches. A small closing batch follows them.
+    pub batches: u32,
+    /// How many records in each batch.
+    pub records: u64,
+    pub partitions: u32,
+    /// The size of each value, such as `1KiB`.
+    #[schemars(with = "crate::document::Text")]
+    #[serde(serialize_with = "exact_size")]
+    pub value_size: ByteSize,
+    /// Give records headers, among them repeated keys and null and empty values.
+    #[serde(skip_serializing_if = "is_default")]
+    pub headers: bool,
+    /// Give some records a null key, a null value or an empty value.
+    #[serde(skip_serializing_if = "is_default")]
+    pub nulls: bool,
+    /// Fill values with bytes that are not text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub binary: bool,
+    /// Batches that the source aborts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub aborted: Vec<BatchId>,
+    /// Ids of records that are too large for a client to send: 2 MiB.
+    #[serde(skip_serializing_if = "is_default")]
+    pub oversized: Vec<RecordId>,
+    /// Tell a driven sink of no batch ends, so that it cuts bundles of its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bundles: bool,
+}
+
+/// `ByteSize` writes itself rounded, which would change a scenario that is written and read again.
+fn exact_size<S: serde::Serializer>(size: &ByteSize, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64(size.as_u64())
+}
+
+impl Default for Workload {
+    fn default() -> Self {
+        Self {
+            batches: 3,
+            records: 100,
+            partitions: 3,
+            value_size: ByteSize::b(100),
+            headers: false,
+            nulls: false,
+            binary: false,
+            aborted: Vec::new(),
+            oversized: Vec::new(),
+            bundles: false,
+        }
+    }
+}
+
+impl Workload {
+    pub fn validate(&self) -> Result<(), Objection> {
+        let ranges = [
+            ("batches", self.batches.into(), MAX_BATCHES.into()),
+            ("partitions", self.partitions.into(), MAX_PARTITIONS.into()),
+            ("records", self.records, MAX_RECORDS / u64::from(self.batches.max(1))),
+            ("value_size", self.value_size.as_u64(), MAX_VALUE_SIZE.as_u64()),
+        ];
+        for (key, value, most) in ranges {
+            if !(1..=most).contains(&value) {
+                return Err(Objection::new(key, format!("`{key}` cannot be {value}"))
+                    .help(format!("write a number from 1 to the limit of {most}")));
+            }
+        }
+        for (place, batch) in self.aborted.iter().enumerate() {
+            self.has_batch(&format!("aborted.{place}"), *batch)?;
+        }
+        if let Some(place) = self.oversized.iter().position(|id| id.0 >= self.total()) {
+            return Err(Objection::new(
+                format!("oversized.{place}"),
+                "the workload has no such record",
+            )
+            .help(format!("write an id from 0 to {}", self.total() - 1)));
+        }
+        if self.bundles && !self.aborted.is_empty() {
+            return Err(Objection::new(
+                "aborted",
+                "a source with no batch ends cannot abort a batch",
+            )
+            .help("remove `aborted` or `bundles`"));
+        }
+        Ok(())
+    }
+
+    /// Objects, at `key`, to a batch that is not one of the scenario's own.
+    pub fn has_batch(&self, key: &str, batch: BatchId) -> Result<(), Objection> {
+        if (1..=self.batches).contains(&batch.0) {
+            return Ok(());
+        }
+        Err(Objection::new(key, format!("the workload has no batch {batch}"))
+            .help(format!("write a batch from 1 to {}, or raise `workload.batches`", self.batches)))
+    }
+
+    pub fn has_partition(&self, partition: i32) -> Result<(), Objection> {
+        if u32::try_from(partition).is_ok_and(|partition| partition < self.partitions) {
+            return Ok(());
+        }
+        Err(Objection::new("", format!("the workload has no partition {partition}"))
+            .help(format!("write a partition from 0 to {}", self.partitions - 1)))
+    }
+
+    /// How many records come before the closing batch.
+    fn total(&self) -> u64 {
+        u64::from(self.batches) * self.records
+    }
+
+    /// The batch that holds an id; for any id past the scenario's own batches, the closing one.
+    pub fn batch_of(&self, id: RecordId) -> BatchId {
+        BatchId((id.0 / self.records).min(self.batches.into()) as u32 + 1)
+    }
+
+    pub fn expected(&self) -> Expected {
+        let mut batches: Vec<Batch> = (0..self.batches)
+            .map(|place| {
+                let first = u64::from(place) * self.records;
+                let ids = IdRange::new(first, first + self.records - 1);
+                Batch { id: BatchId(place + 1), ids, aborted: false }
+            })
+            .collect();
+        for aborted in &self.aborted {
+            batches[aborted.0 as usize - 1].aborted = true;
+        }
+        let closing = IdRange::new(self.total(), self.total() + u64::from(self.partitions) - 1);
+        batches.push(Batch { id: BatchId(self.batches + 1), ids: closing, aborted: false });
+        Expected {
+            batches,
+            partitions: self.partitions,
+            planted: self.oversized.clone(),
+            bundles: self.bundles,
+        }
+    }
+}
