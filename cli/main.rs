@@ -1,1 +1,59 @@
-fn main() {}
+//! The `onecopy` command. Each subcommand has a file of its own.
+
+mod completions;
+mod doctor;
+mod flaws;
+mod list;
+mod reference_sink;
+mod report;
+mod run;
+mod schema;
+mod shared;
+mod validate;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use shared::Outcome;
+
+/// Injects faults between a Kafka sink and a real broker, and checks in the broker's log that
+/// there is exactly one committed copy of every record.
+#[derive(Parser)]
+#[command(name = "onecopy", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 passed, 1 a violation, 2 bad usage or input, \
+    3 something was inconclusive or nothing ran";
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    List(list::Args),
+    Validate(validate::Args),
+    Report(report::Args),
+    Flaws(flaws::Args),
+    Doctor(doctor::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
+    #[command(hide = true)]
+    ReferenceSink(reference_sink::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome: Outcome = match Cli::parse().command {
+        Command::Run(args) => shared::block_on(args.run()),
+        Command::List(args) => args.run(),
+        Command::Validate(args) => args.run(),
+        Command::Report(args) => args.run(),
+        Command::Flaws(args) => shared::block_on(args.run()),
+        Command::Doctor(args) => shared::block_on(args.run()),
+        Command::Schema(args) => args.run(),
+        Command::Completions(args) => args.run(),
+        Command::ReferenceSink(args) => args.run(),
+    };
+    outcome.unwrap_or_else(shared::Failure::tell)
+}

@@ -1,0 +1,16 @@
+use sink_under_test::{driven, flaw};
+
+use crate::shared::{Outcome, flaw_named};
+
+/// Be the reference sink, in driven mode. `run` starts this by itself
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_parser = flaw_named)]
+    flaw: Option<String>,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        Ok(driven::serve(self.flaw.as_deref().and_then(flaw::named)))
+    }
+}

@@ -1,0 +1,92 @@
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use onecopy::report::{Report, Shard, Update};
+use onecopy::run::{Plan, Runner};
+use onecopy_reports::Terminal;
+
+use crate::shared::{self, BrokerArgs, Failure, Outcome, Selection, SinkArgs};
+
+/// Play scenarios against a sink; by default, the `core` suite against the reference sink
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// How many runs at once. By default up to 16 for each core, fewer for a sink that is slow to start
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Play each scenario this many times, and report how often it fails
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    repeat: Option<u32>,
+    /// Play again and again until a run fails, or `--repeat` or `--timeout` is reached
+    #[arg(long)]
+    until_failure: bool,
+    /// Start no more runs once one has failed
+    #[arg(long)]
+    fail_fast: bool,
+    /// Add seeded timing jitter, and keep every core busy
+    #[arg(long)]
+    stress: bool,
+    /// The seed of the records' content and of the jitter. By default, a random one
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Play only this share of the runs, such as 2/4
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Do not pass if a scenario was skipped
+    #[arg(long)]
+    no_skips: bool,
+    /// Stop after this long, such as 10m, and still write the reports
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// The folder for the reports and each run's evidence
+    #[arg(long, value_name = "DIR", default_value = shared::DEFAULT_OUT)]
+    out: PathBuf,
+    #[command(flatten)]
+    sink: SinkArgs,
+    #[command(flatten)]
+    broker: BrokerArgs,
+}
+
+impl Args {
+    pub async fn run(self) -> Outcome {
+        let (plan, sink) = (self.plan()?, self.sink.spec()?);
+        let interruption = shared::interruption(self.timeout)?;
+        let mut terminal = Terminal::new();
+        let mut on = |update: Update<'_>| terminal.update(update);
+        let played = async {
+            if plan.scenarios.is_empty() {
+                return Err(Failure::obstacle("no scenario matches `--filter` and `--tag`"));
+            }
+            interruption.or(sink.build()).await??;
+            let runner = Runner::new(self.broker.options(), interruption.clone(), &mut on).await?;
+            let report = runner.play_all(&sink, &plan, &mut on).await;
+            runner.stop().await;
+            Ok(report)
+        };
+        let report = match played.await {
+            Ok(report) => report,
+            Err(failure) if failure.is_usage => return Err(failure),
+            Err(failure) => {
+                let mut report = Report::new(sink.name());
+                (report.shard, report.problem) = (self.shard, Some(failure.messages.join("\n")));
+                report
+            }
+        };
+        shared::publish(&report, &self.out, terminal)
+    }
+
+    fn plan(&self) -> Result<Plan, Failure> {
+        let mut plan = Plan::new(self.selection.scenarios()?, &self.out);
+        plan.repeat = self.repeat.or((!self.until_failure).then_some(1));
+        plan.seed = self.seed.unwrap_or(plan.seed);
+        plan.jobs = self.jobs;
+        plan.fail_fast = self.fail_fast || self.until_failure;
+        plan.stress = self.stress;
+        plan.shard = self.shard;
+        plan.no_skips = self.no_skips;
+        plan.flags = [self.sink.flags(), self.broker.flags()].concat();
+        Ok(plan)
+    }
+}

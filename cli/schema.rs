@@ -1,0 +1,32 @@
+use std::process::ExitCode;
+
+use clap::ValueEnum;
+use onecopy::{scenario, sink};
+
+use crate::shared::{Outcome, say};
+
+/// Print the JSON Schema of scenario files or sink files, for editors
+#[derive(clap::Args)]
+pub struct Args {
+    /// By default, one schema that takes either kind of file
+    #[arg(value_enum)]
+    kind: Option<Kind>,
+}
+
+#[derive(ValueEnum, Clone, Copy)]
+enum Kind {
+    Scenario,
+    Sink,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let schema = match self.kind {
+            Some(Kind::Scenario) => scenario::schema(),
+            Some(Kind::Sink) => sink::schema(),
+            None => onecopy::schema(),
+        };
+        say(format_args!("{schema:#}"));
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,78 @@
+//! The flags that choose a broker.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use onecopy::broker::{Choice, KafkaVersion};
+use onecopy::run::Options;
+
+#[derive(clap::Args, Debug, Clone)]
+#[command(next_help_heading = "Broker")]
+pub struct BrokerArgs {
+    /// The broker to start. `auto` takes Redpanda if a container engine answers, else Kafka
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    broker: Named,
+    /// Use a cluster that is already there
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "broker")]
+    bootstrap: Option<String>,
+    /// A Kafka client properties file with that cluster's TLS and SASL settings
+    #[arg(long, value_name = "FILE", requires = "bootstrap", visible_alias = "command-config")]
+    properties: Option<PathBuf>,
+    /// The container image of the broker
+    #[arg(long)]
+    image: Option<String>,
+    /// The release of local Kafka, from 3.9 to 4.4
+    #[arg(long, value_name = "VERSION")]
+    kafka_version: Option<KafkaVersion>,
+    /// The transaction protocol that the broker offers
+    #[arg(long, value_name = "1|2", value_parser = clap::value_parser!(u8).range(1..=2))]
+    transaction_protocol: Option<u8>,
+    /// The API of a Toxiproxy server that is already there
+    #[arg(long, value_name = "HOST:PORT")]
+    toxiproxy: Option<String>,
+}
+
+#[derive(ValueEnum, Debug, Clone, Copy, Default, PartialEq)]
+enum Named {
+    #[default]
+    Auto,
+    Kafka,
+    Redpanda,
+}
+
+impl BrokerArgs {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.broker.choice = match (&self.bootstrap, self.broker) {
+            (Some(addresses), _) => Choice::External(addresses.clone()),
+            (None, Named::Auto) => Choice::Auto,
+            (None, Named::Kafka) => Choice::Kafka,
+            (None, Named::Redpanda) => Choice::Redpanda,
+        };
+        options.broker.image = self.image.clone();
+        options.broker.kafka_version = self.kafka_version;
+        options.broker.transaction_protocol = self.transaction_protocol;
+        options.broker.properties = self.properties.clone();
+        options.toxiproxy = self.toxiproxy.clone();
+        options
+    }
+
+    /// The same choice, as words for another command line.
+    pub fn flags(&self) -> Vec<String> {
+        let named = self.broker.to_possible_value().filter(|_| self.broker != Named::Auto);
+        let given = [
+            ("--broker", named.map(|value| value.get_name().to_owned())),
+            ("--bootstrap", self.bootstrap.clone()),
+            ("--properties", self.properties.as_ref().map(|path| path.display().to_string())),
+            ("--image", self.image.clone()),
+            ("--kafka-version", self.kafka_version.map(|version| version.to_string())),
+            ("--transaction-protocol", self.transaction_protocol.map(|level| level.to_string())),
+            ("--toxiproxy", self.toxiproxy.clone()),
+        ];
+        given
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
+            .flatten()
+            .collect()
+    }
+}

@@ -1,0 +1,71 @@
+//! An error that ends the command, with its exit code.
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use onecopy::history::StoredFileError;
+use onecopy::run::RunError;
+use onecopy::scenario::InputError;
+use onecopy::sink::SinkError;
+
+#[derive(Debug)]
+pub struct Failure {
+    pub messages: Vec<String>,
+    /// The user's input is wrong, rather than something being in the way.
+    pub is_usage: bool,
+}
+
+impl Failure {
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self { messages: vec![message.into()], is_usage: true }
+    }
+
+    pub fn obstacle(message: impl Into<String>) -> Self {
+        Self { is_usage: false, ..Self::usage(message) }
+    }
+
+    fn with_causes(error: &(dyn Error + 'static), is_usage: bool) -> Self {
+        let chain = std::iter::successors(Some(error), |&error| error.source());
+        Self {
+            is_usage,
+            ..Self::usage(chain.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+        }
+    }
+
+    pub fn tell(self) -> ExitCode {
+        for message in &self.messages {
+            eprintln!("error: {}", onecopy_reports::printable(message));
+        }
+        ExitCode::from(if self.is_usage { 2 } else { 3 })
+    }
+}
+
+impl From<Vec<InputError>> for Failure {
+    fn from(errors: Vec<InputError>) -> Self {
+        Self { messages: errors.iter().map(ToString::to_string).collect(), is_usage: true }
+    }
+}
+
+impl From<InputError> for Failure {
+    fn from(error: InputError) -> Self {
+        vec![error].into()
+    }
+}
+
+impl From<SinkError> for Failure {
+    fn from(error: SinkError) -> Self {
+        Self::with_causes(&error, true)
+    }
+}
+
+impl From<StoredFileError> for Failure {
+    fn from(error: StoredFileError) -> Self {
+        Self::with_causes(&error, true)
+    }
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Self {
+        Self::with_causes(&error, matches!(&error, RunError::Broker(broker) if broker.is_usage()))
+    }
+}

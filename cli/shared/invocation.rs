@@ -1,0 +1,63 @@
+//! The start and the end of a subcommand that plays scenarios.
+
+use std::path::Path;
+use std::time::Duration;
+
+use onecopy::report::{Gate, Report};
+use onecopy::run::Interruption;
+use onecopy_reports::Terminal;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{Failure, Outcome};
+
+pub fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Failure::obstacle(format!("cannot start: {error}")))?;
+    let outcome = runtime.block_on(work);
+    // Whatever still blocks, such as a read of standard input, must not hold up the exit.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    outcome
+}
+
+/// Interrupts at Ctrl-C, SIGTERM or SIGHUP, or when `timeout` has passed. A second signal exits at once.
+pub fn interruption(timeout: Option<Duration>) -> Result<Interruption, Failure> {
+    let interruption = Interruption::default();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let mut signals = signal(kind)
+            .map_err(|error| Failure::obstacle(format!("cannot listen for signals: {error}")))?;
+        let interruption = interruption.clone();
+        tokio::spawn(async move {
+            signals.recv().await;
+            interruption.interrupt("onecopy was interrupted");
+            signals.recv().await;
+            std::process::exit(Gate::Inconclusive.exit_code().into());
+        });
+    }
+    if let Some(timeout) = timeout {
+        let interruption = interruption.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(timeout).await;
+            interruption.interrupt(&format!(
+                "the timeout of {} passed",
+                humantime::format_duration(timeout)
+            ));
+        });
+    }
+    Ok(interruption)
+}
+
+/// Writes every report, sums up on the terminal, and gives the gate's exit code.
+pub fn publish(report: &Report, out: &Path, terminal: Terminal) -> Outcome {
+    let written =
+        std::fs::create_dir_all(out).and_then(|()| onecopy_reports::write_all(report, out));
+    terminal.finish(report, out);
+    if let Err(error) = written {
+        let unwritten =
+            Failure::obstacle(format!("cannot write the reports to {}: {error}", out.display()))
+                .tell();
+        if report.gate() != Gate::Failed {
+            return Ok(unwritten);
+        }
+    }
+    Ok(report.gate().exit_code().into())
+}

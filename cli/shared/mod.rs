@@ -1,0 +1,27 @@
+//! What several subcommands have in common.
+
+mod broker;
+mod failure;
+mod invocation;
+mod selection;
+mod sink;
+mod stock;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+pub use broker::BrokerArgs;
+pub use failure::Failure;
+pub use invocation::{block_on, interruption, publish};
+pub use selection::Selection;
+pub use sink::{SinkArgs, flaw_named};
+
+pub type Outcome = Result<ExitCode, Failure>;
+
+pub const DEFAULT_OUT: &str = "onecopy-out";
+
+/// Prints a line that may hold a user's text. A reader that has left, as `head` does, is no error.
+pub fn say(line: impl Display) {
+    writeln!(std::io::stdout(), "{}", onecopy_reports::printable(&line.to_string())).ok();
+}

@@ -1,0 +1,10 @@
+version: 1
+description: The network goes silent in mid-batch, and no connection is closed to say so.
+tags: [outage]
+timeouts: {delivery: 1s}
+faults:
+  - when: {request: Produce, batch: 2, phase: after}
+    do: outage
+    mode: black_hole
+    until: delivery_timeout
+proves: [aborted_copy]

@@ -1,0 +1,8 @@
+version: 1
+description: The commit reaches the broker after the transaction has expired.
+tags: [commit, expiry]
+timeouts: {transaction: 3s}
+faults:
+  - when: {request: EndTxn, batch: 2}
+    do: expire_transaction
+proves: [aborted_copy]

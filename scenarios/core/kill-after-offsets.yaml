@@ -1,0 +1,7 @@
+version: 1
+description: The sink is killed just after the broker has taken its position.
+tags: [offsets, kill]
+faults:
+  - when: {request: TxnOffsetCommit, batch: 2, phase: after}
+    do: kill_sink
+proves: [restart]

@@ -1,0 +1,8 @@
+version: 1
+description: The commit stands, but its reply comes after the sink has stopped waiting.
+tags: [commit]
+timeouts: {call: 1s}
+faults:
+  - when: {request: EndTxn, batch: 2}
+    do: delay_reply
+    until: call_timeout

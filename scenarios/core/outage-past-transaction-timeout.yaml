@@ -1,0 +1,9 @@
+version: 1
+description: An outage lasts until the broker has aborted the transaction for its age.
+tags: [outage, expiry]
+timeouts: {transaction: 3s}
+faults:
+  - when: {request: Produce, batch: 2, phase: after}
+    do: outage
+    until: transaction_expired
+proves: [aborted_copy]
