@@ -7,6 +7,7 @@ mod document;
 mod fault;
 pub mod history;
 mod journal;
+pub mod lab;
 mod log;
 mod os;
 mod proxy;

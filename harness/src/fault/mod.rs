@@ -11,6 +11,7 @@ mod label;
 mod lasting;
 mod schedule;
 mod strike;
+mod target;
 mod traps;
 
 use std::fmt::Debug;

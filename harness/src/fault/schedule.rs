@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Strike, Traps};
-use crate::broker::Broker;
+use super::{FaultError, Strike, Traps};
+use crate::broker::{Broker, Control};
 use crate::history::{Timeouts, Topics, What};
 use crate::journal::Journal;
 use crate::proxy::Proxy;
@@ -32,6 +32,10 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
+    pub fn control(&self) -> Result<&dyn Control, FaultError> {
+        self.broker.control().ok_or_else(|| "onecopy did not start this broker".into())
+    }
+
     /// The topics that the sink may write to, each with its number of partitions.
     pub fn written_topics(&self) -> [(String, u32); 2] {
         [(self.topics.output.clone(), self.partitions), (self.topics.progress.clone(), 1)]

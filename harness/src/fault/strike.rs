@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::frame::{Frame, told};
 use super::traps::Catch;
 use super::{FaultError, Stage, State};
-use crate::history::{InstanceId, Leg, Moment, Request, What};
+use crate::history::{Api, InstanceId, Leg, Moment, Request, What};
 use crate::journal::Cursor;
 use crate::proxy::{Admission, Decision, Treatment};
 use crate::scenario::{End, PlannedFault};
@@ -112,6 +112,25 @@ impl Strike {
         self.when_lifted(move || drop(frame.map(|frame| frame.send(treatment))));
         self.fired(format!("{} {told}", self.subject()));
         self.lasts().await
+    }
+
+    /// Holds the struck instance's requests of one kind until the fault is lifted. On a slow
+    /// machine a client may send a held request again, and so get past the fault.
+    pub fn hold_all(&mut self, api: Api) {
+        // A frame goes on when its sender is dropped, which is when this channel is.
+        let (hold, held) = mpsc::unbounded_channel();
+        let instance = self.instance();
+        self.rule(move |frame| {
+            let request = frame.request;
+            (frame.reply.is_none() && (request.instance, request.api) == (instance, api)).then(
+                || {
+                    let (release, treatment) = oneshot::channel();
+                    hold.send(release).ok();
+                    Decision::Later(treatment)
+                },
+            )
+        });
+        self.when_lifted(move || drop(held));
     }
 
     /// Decides about other frames until the fault is lifted. `None` leaves a frame to other faults.

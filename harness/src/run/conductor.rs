@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::follower::Follower;
+use super::follower::{Follower, LONG_POLL};
 use super::input::Input;
 use super::vitals::Vitals;
 use crate::fault::{Milestone, Schedule, Stage, State};
@@ -25,6 +25,8 @@ const PIPELINE_WATCH: Duration = Duration::from_secs(1);
 const DRIVEN_WATCH: Duration = Duration::from_millis(250);
 /// Output that keeps coming for this many watches is a runaway.
 const WATCHES: u32 = 10;
+/// A stall is the sink's only if the broker and onecopy were on time for this share of it.
+const RESPONSIVE_SHARE: f32 = 0.9;
 
 pub(super) struct Conductor<'a> {
     scenario: &'a Scenario,
@@ -266,7 +268,8 @@ impl<'a> Conductor<'a> {
     fn give_up(&self, setback: Setback) {
         let waited = self.stage.journal.now().since(self.vitals.progress);
         let seconds = waited.as_secs();
-        let starved = self.follower.responsive() - self.responsive_at.1 < waited.mul_f32(0.75);
+        let starved = self.follower.responsive() - self.responsive_at.1 + LONG_POLL
+            < waited.mul_f32(RESPONSIVE_SHARE);
         let holds = |line: &Expectation| matches!(line, Expectation::HoldsAtBatch(_));
         let void = |reason: &str| What::Void { reason: reason.to_owned() };
         self.stage.journal.record(match setback {

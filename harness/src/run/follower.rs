@@ -13,9 +13,9 @@ use crate::history::{Batch, Span, What};
 use crate::log::Reader;
 use crate::workload::Workload;
 
-const LONG_POLL: Duration = Duration::from_millis(500);
+pub(super) const LONG_POLL: Duration = Duration::from_millis(500);
 /// A poll that takes longer than this counts the rest as time in which someone was starved.
-const PUNCTUAL: Duration = Duration::from_millis(700);
+const PUNCTUAL: Duration = Duration::from_millis(520);
 
 pub(super) struct Follower {
     tally: Arc<Mutex<Tally>>,

@@ -19,6 +19,8 @@ const FALSE_STARTS: u32 = 3;
 pub(super) struct Vitals {
     /// The last newly committed record, acknowledgement or lifted fault.
     pub progress: Moment,
+    /// When an instance last became ready. A restart gets the whole deadline anew.
+    ready: Moment,
     /// The last sign of work, polling and heartbeats aside.
     activity: Moment,
     /// The last write to any topic, or newly visible record.
@@ -81,7 +83,11 @@ impl Vitals {
                 drop(self.instances.insert(*instance, Instance::default()))
             }
             What::Ready { instance } => {
-                self.instances.entry(*instance).or_default().working |= driven
+                self.instances.entry(*instance).or_default().working |= driven;
+                // Under a fault that never ends, restarts would put the deadline off for ever.
+                if self.faults_in_force.is_empty() {
+                    self.ready = at;
+                }
             }
             What::Error { instance, fatal: true, .. } => self.failed(*instance),
             What::Exited { instance, cause, .. } => {
@@ -172,7 +178,9 @@ impl Vitals {
         };
         if looping {
             Some(Stall::CrashLoop)
-        } else if waited >= patience && now.since(self.newest_batch.1) >= NEW_BATCH_ALLOWANCE {
+        } else if waited.min(now.since(self.ready)) >= patience
+            && now.since(self.newest_batch.1) >= NEW_BATCH_ALLOWANCE
+        {
             Some(Stall::NoProgress)
         } else {
             None

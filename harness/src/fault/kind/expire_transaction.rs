@@ -1,8 +1,5 @@
-use tokio::sync::{mpsc, oneshot};
-
 use super::prelude::*;
 use crate::history::Api;
-use crate::proxy::Decision;
 
 /// The broker aborts the sink's open transaction for its age. Until it has, the struck frame
 /// waits, and so does every EndTxn. Give the scenario a short `timeouts.transaction`.
@@ -22,16 +19,7 @@ impl Fault for ExpireTransaction {
     }
 
     async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
-        // A frame goes on when its sender is dropped, which is when this channel is.
-        let (hold, held) = mpsc::unbounded_channel();
-        strike.rule(move |frame| {
-            (frame.request.api == Api::EndTxn && frame.reply.is_none()).then(|| {
-                let (release, treatment) = oneshot::channel();
-                hold.send(release).ok();
-                Decision::Later(treatment)
-            })
-        });
-        strike.when_lifted(move || drop(held));
+        strike.hold_all(Api::EndTxn);
         if !strike.unless_healed(strike.expiry()).await?? {
             return Err("the sink had no open transaction".into());
         }

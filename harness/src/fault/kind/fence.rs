@@ -1,7 +1,8 @@
 use super::prelude::*;
+use crate::history::Api;
 
 /// Another producer takes the sink's transactional id with a bare InitProducerId, and writes
-/// nothing. The struck frame waits until the broker has answered that.
+/// nothing. The struck frame and any commit wait until the broker has answered that.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Fence {}
@@ -24,6 +25,7 @@ impl Fault for Fence {
                 format!("the transactional id `{id}` does not begin with ONECOPY_ID").into()
             );
         }
+        strike.hold_all(Api::EndTxn);
         strike.stage.broker.client().fence(&id).await?;
         strike.fired(format!(
             "another producer took the sink's transactional id{}",

@@ -21,6 +21,10 @@ kinds! {
     replace_sink::ReplaceSink,
     fence::Fence,
     expire_transaction::ExpireTransaction,
+    kill_broker::KillBroker,
+    pause_broker::PauseBroker,
+    restart_broker::RestartBroker,
+    move_leader::MoveLeader,
 }
 
 /// What nearly every fault's file needs.

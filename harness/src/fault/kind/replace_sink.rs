@@ -1,8 +1,8 @@
 use super::prelude::*;
-use crate::history::What;
+use crate::history::{Api, What};
 
-/// A second instance is started beside the first, with the same `ONECOPY_ID`. The struck frame
-/// waits until the new one is ready. The old one is still fed, and never restarted.
+/// A second instance is started beside the first, with the same `ONECOPY_ID`. The struck frame and
+/// any commit wait until the new one is ready. The old one is still fed, and never restarted.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ReplaceSink {}
@@ -14,6 +14,7 @@ impl Fault for ReplaceSink {
     }
 
     async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
+        strike.hold_all(Api::EndTxn);
         let mut events = strike.stage.journal.upcoming();
         let instance = strike.stage.fleet.start();
         strike.unless_healed(events.until(|what| *what == What::Ready { instance })).await?;

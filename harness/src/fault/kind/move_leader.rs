@@ -1,0 +1,33 @@
+use super::prelude::*;
+
+/// Another node becomes the leader of a partition of the output topic, with no crash. The struck
+/// frame waits until it has.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MoveLeader {
+    /// By default, 0.
+    #[serde(default)]
+    partition: i32,
+}
+
+#[async_trait]
+impl Fault for MoveLeader {
+    fn profile(&self) -> Profile {
+        Profile { needs_control: true, ..Profile::default() }
+    }
+
+    fn validate(&self, _: &PlannedFault, scenario: &ScenarioFile) -> Result<(), Objection> {
+        if scenario.broker.nodes != Some(3) {
+            return Err(Objection::new("do", "a leader has no other node to move to")
+                .help("add `broker: {nodes: 3}`"));
+        }
+        scenario.workload.has_partition(self.partition).map_err(|o| o.within("partition"))
+    }
+
+    async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
+        let (stage, partition) = (&strike.stage, self.partition);
+        stage.broker.client().move_leader(&stage.topics.output, partition).await?;
+        strike.fired(format!("the leader of partition {partition} moved{}", strike.occasion()));
+        Ok(())
+    }
+}
