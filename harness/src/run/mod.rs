@@ -2,15 +2,15 @@
 
 mod choose;
 mod conductor;
-mod evidence;
+pub(crate) mod evidence;
 mod follower;
 mod input;
 mod play;
-mod prepare;
-mod read;
+pub(crate) mod prepare;
+pub(crate) mod read;
 mod series;
 mod skip;
-mod stress;
+pub(crate) mod stress;
 mod vitals;
 
 use std::io;
@@ -51,8 +51,8 @@ pub enum RunError {
 /// Plays scenarios on brokers that it starts when they are first needed. Clones share them.
 #[derive(Clone)]
 pub struct Runner {
-    pool: Arc<Pool>,
-    toxiproxy: Arc<Toxiproxy>,
+    pub(crate) pool: Arc<Pool>,
+    pub(crate) toxiproxy: Arc<Toxiproxy>,
     interruption: Interruption,
 }
 

@@ -87,7 +87,7 @@ impl Runner {
     }
 
     /// A broker for the run, or why it is skipped.
-    async fn lease(&self, run: &Run) -> Result<Result<Lease, String>, RunError> {
+    pub(crate) async fn lease(&self, run: &Run) -> Result<Result<Lease, String>, RunError> {
         let Run { scenario, sink, .. } = run;
         let asked = &scenario.file.broker;
         let shape = Shape {

@@ -19,11 +19,11 @@ use crate::wire::Identify;
 use crate::workload::{Recogniser, Records};
 
 /// Of one length, so that no run's prefix begins another's.
-pub(super) fn new_prefix() -> String {
+pub(crate) fn new_prefix() -> String {
     format!("onecopy-{:016x}", rand::random::<u64>())
 }
 
-pub(super) fn setup(run: &Run, prefix: &str, broker: BrokerInfo) -> Setup {
+pub(crate) fn setup(run: &Run, prefix: &str, broker: BrokerInfo) -> Setup {
     let Run { scenario, sink, seed, .. } = run;
     let file = &scenario.file;
     let (claimed, asked) = (sink.info.claims, file.sink.guarantees);
@@ -55,7 +55,7 @@ pub(super) fn setup(run: &Run, prefix: &str, broker: BrokerInfo) -> Setup {
 }
 
 /// Starts the proxy; no topic or process yet.
-pub(super) fn stage(
+pub(crate) fn stage(
     run: &Run,
     prefix: &str,
     setup: &Setup,
@@ -104,7 +104,7 @@ pub(super) fn stage(
     })
 }
 
-pub(super) fn topics(stage: &Stage) -> Vec<NewTopic> {
+pub(crate) fn topics(stage: &Stage) -> Vec<NewTopic> {
     let input = stage.topics.input.clone().map(|input| (input, stage.partitions));
     let topics = stage.written_topics().into_iter().chain(input);
     topics.map(|(name, partitions)| NewTopic { name, partitions, settings: Vec::new() }).collect()

@@ -14,7 +14,7 @@ const LONG_POLL: Duration = Duration::from_millis(200);
 /// How long the markers of a transaction that has ended may take.
 const MARKER_ALLOWANCE: Duration = Duration::from_secs(10);
 
-pub(super) async fn read(stage: &Stage) -> Result<Log, FaultError> {
+pub(crate) async fn read(stage: &Stage) -> Result<Log, FaultError> {
     let client = stage.broker.client();
     let mut reader = Reader::new(client.clone(), &stage.written_topics(), stage.identify.clone());
     reader.catch_up().await?;

@@ -15,7 +15,7 @@ const DELAYED_SHARE: f64 = 0.3;
 const LONGEST_DELAY_MICROS: u64 = 25_000;
 
 /// Delays some frames by a few milliseconds. Each connection keeps its order.
-pub(super) fn jitter(seed: u64) -> FrameRule {
+pub(crate) fn jitter(seed: u64) -> FrameRule {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     Box::new(move |_| {
         random.random_bool(DELAYED_SHARE).then(|| {
