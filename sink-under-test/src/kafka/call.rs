@@ -50,24 +50,29 @@ impl<T: Send + 'static> Call<T> {
         context: &Context,
         work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let answer = self.0.take().unwrap_or_else(|| {
+        self.start(work);
+        wait(context, |slice| self.poll(slice))
+    }
+
+    /// Starts `work`, unless a call is under way.
+    pub fn start(&mut self, work: impl FnOnce() -> Result<T, Failure> + Send + 'static) {
+        self.0.get_or_insert_with(|| {
             let (sender, answer) = crossbeam_channel::bounded(1);
             thread::spawn(move || sender.send(work()));
             answer
         });
-        let mut running = true;
-        let result = wait(context, |slice| {
-            let result = match answer.recv_timeout(slice) {
-                Ok(result) => result,
-                Err(RecvTimeoutError::Timeout) => return None,
-                Err(RecvTimeoutError::Disconnected) => {
-                    Err(Failure::new(Class::Fatal, RDKafkaErrorCode::Fail))
-                }
-            };
-            running = false;
-            Some(result)
-        });
-        self.0 = running.then_some(answer);
-        result
+    }
+
+    /// The call's result, if it ends within `timeout`.
+    pub fn poll(&mut self, timeout: Duration) -> Option<Result<T, Failure>> {
+        let result = match self.0.as_ref()?.recv_timeout(timeout) {
+            Ok(result) => result,
+            Err(RecvTimeoutError::Timeout) => return None,
+            Err(RecvTimeoutError::Disconnected) => {
+                Err(Failure::new(Class::Fatal, RDKafkaErrorCode::Fail))
+            }
+        };
+        self.0 = None;
+        Some(result)
     }
 }

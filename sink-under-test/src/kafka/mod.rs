@@ -1,6 +1,7 @@
 //! The seams that reach Kafka, on librdkafka.
 
 mod call;
+mod deliveries;
 mod native;
 mod producer;
 mod progress_log;

@@ -11,8 +11,10 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::producer::{BaseProducer, Producer, ProducerContext};
 
-use crate::Fatal;
 use crate::seam::Entry;
+use crate::{Fatal, Record};
+
+const ANY_PARTITION: i32 = -1;
 
 /// A client whose native handle lives as long as it does.
 pub(super) trait Native: Send + Sync {
@@ -39,11 +41,11 @@ pub(super) fn flush(producer: &impl Native, timeout: Duration) -> bool {
     RDKafkaErrorCode::from(result) == RDKafkaErrorCode::NoError
 }
 
-/// Keeps a client interested in a topic. Its leaders are then looked up on connecting, and not by
-/// a timer up to a second after the first record.
+/// Keeps a client interested in a topic. Its leaders are then looked up on connecting, and not
+/// when the first record waits for them.
 pub(super) struct TopicHandle {
     topic: NonNull<c::rd_kafka_topic_t>,
-    _client: Arc<dyn Native>,
+    client: Arc<dyn Native>,
 }
 
 // SAFETY: librdkafka's handles may be used from any thread.
@@ -56,7 +58,45 @@ impl TopicHandle {
         // SAFETY: the handle is alive, and the name is copied.
         let topic =
             unsafe { c::rd_kafka_topic_new(client.handle(), name.as_ptr(), ptr::null_mut()) };
-        Ok(Self { topic: NonNull::new(topic).ok_or_else(invalid)?, _client: client })
+        Ok(Self { topic: NonNull::new(topic).ok_or_else(invalid)?, client })
+    }
+
+    /// Queues a copy of the record. The crate's `send` copies the topic's name and looks it up
+    /// under a lock for every record.
+    pub fn produce(&self, record: &Record<'_>) -> Result<(), RDKafkaErrorCode> {
+        use c::rd_kafka_vtype_t::*;
+        let ((key, key_length), (value, value_length)) = (raw(record.key), raw(record.value));
+        // SAFETY: the handles are alive, each tag is followed by the arguments that rdkafka.h gives
+        // for it, and all bytes are copied. librdkafka owns the headers only after a success.
+        unsafe {
+            let headers = match record.headers.len() {
+                0 => ptr::null_mut(),
+                count => c::rd_kafka_headers_new(count),
+            };
+            for (name, value) in record.headers {
+                let (value, length) = raw(*value);
+                let (name, name_length) = (name.as_ptr().cast(), name.len().cast_signed());
+                c::rd_kafka_header_add(headers, name, name_length, value, length.cast_signed());
+            }
+            #[rustfmt::skip]
+            let result = c::rd_kafka_producev(
+                self.client.handle(),
+                RD_KAFKA_VTYPE_RKT, self.topic.as_ptr(),
+                RD_KAFKA_VTYPE_PARTITION, record.partition.unwrap_or(ANY_PARTITION),
+                RD_KAFKA_VTYPE_MSGFLAGS, c::RD_KAFKA_MSG_F_COPY,
+                RD_KAFKA_VTYPE_KEY, key, key_length,
+                RD_KAFKA_VTYPE_VALUE, value, value_length,
+                RD_KAFKA_VTYPE_HEADERS, headers,
+                RD_KAFKA_VTYPE_END,
+            );
+            if result == c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR {
+                return Ok(());
+            }
+            if !headers.is_null() {
+                c::rd_kafka_headers_destroy(headers);
+            }
+            Err(result.into())
+        }
     }
 }
 
@@ -120,6 +160,10 @@ impl Drop for PartitionReader {
         // SAFETY: the partition was started, and the topic is dropped after this.
         unsafe { c::rd_kafka_consume_stop(self.handle.topic.as_ptr(), self.partition) };
     }
+}
+
+fn raw(bytes: Option<&[u8]>) -> (*const c_void, usize) {
+    bytes.map_or((ptr::null(), 0), |bytes| (bytes.as_ptr().cast(), bytes.len()))
 }
 
 /// # Safety

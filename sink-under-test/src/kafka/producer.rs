@@ -1,22 +1,20 @@
 //! librdkafka's transactional producer, with its errors sorted into classes.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _, ProducerContext};
-use rdkafka::{ClientContext, Message};
+use rdkafka::producer::{BaseProducer, Producer as _, PurgeConfig};
 
 use super::call::{Call, wait};
+use super::deliveries::{Deliveries, Partition, undelivered};
 use super::native::{self, TopicHandle};
 use super::properties;
 use crate::parts::Context;
 use crate::recovery::{Class, Failure};
 use crate::seam::{Producer, Topic};
-use crate::{Fatal, Monitor, Record};
+use crate::{Fatal, Record};
 
 /// librdkafka's own timeout for a commit or an abort, which [`Call`] explains.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -28,24 +26,20 @@ type Client = BaseProducer<Deliveries>;
 pub(crate) struct KafkaProducer {
     context: Context,
     client: Arc<Client>,
-    _topics: [TopicHandle; 2],
+    output: TopicHandle,
+    progress: TopicHandle,
     commit: Call<()>,
     abort: Call<()>,
+    stable_offset: Call<(Partition, i64)>,
 }
 
 impl KafkaProducer {
     pub fn new(context: &Context) -> Result<Self, Fatal> {
-        let deliveries = Deliveries {
-            monitor: context.monitor.clone(),
-            failed: AtomicBool::new(false),
-            cause: Mutex::new(None),
-        };
+        let deliveries = Deliveries::new(context.monitor.clone());
         let client = properties::transactional_producer(context).create_with_context(deliveries);
         let client: Arc<Client> = Arc::new(client.map_err(properties::invalid)?);
-        let topics = [
-            TopicHandle::new(client.clone(), &context.config.output_topic)?,
-            TopicHandle::new(client.clone(), &context.config.progress_topic)?,
-        ];
+        let output = TopicHandle::new(client.clone(), &context.config.output_topic)?;
+        let progress = TopicHandle::new(client.clone(), &context.config.progress_topic)?;
         // The last holder closes the client. That is usually this thread, so a drop never blocks.
         let polled = Arc::clone(&client);
         thread::spawn(move || {
@@ -54,16 +48,37 @@ impl KafkaProducer {
             }
         });
         let context = context.clone();
-        Ok(Self { context, client, _topics: topics, commit: Call::idle(), abort: Call::idle() })
+        Ok(Self {
+            context,
+            client,
+            output,
+            progress,
+            commit: Call::idle(),
+            abort: Call::idle(),
+            stable_offset: Call::idle(),
+        })
     }
 
     fn check_deliveries(&self) -> Result<(), Failure> {
         let deliveries = self.client.context();
-        if !deliveries.failed.load(Ordering::Acquire) {
+        if !deliveries.any_failed() {
             return Ok(());
         }
-        let cause = deliveries.cause.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        Err(cause.unwrap_or_else(|| self.diagnose(Code::PurgeQueue)))
+        Err(deliveries.cause().unwrap_or_else(|| self.diagnose(Code::PurgeQueue)))
+    }
+
+    /// Makes sure that deliveries to suspect partitions were appended; see [`super::deliveries`].
+    fn clear_suspects(&mut self) -> Result<(), Failure> {
+        while let Some(suspect) = self.client.context().next_suspect() {
+            let client = Arc::clone(&self.client);
+            let timeout = properties::request_timeout(&self.context.config);
+            let (suspect, stable) = self.stable_offset.join_or_start(&self.context, move || {
+                let offsets = client.client().fetch_watermarks(&suspect.0, suspect.1, timeout);
+                offsets.map(|(_, stable)| (suspect, stable)).map_err(|_| Failure::timed_out())
+            })?;
+            self.client.context().judge(&suspect, stable)?;
+        }
+        Ok(())
     }
 
     /// What has failed the open transaction, if anything. A second begin changes nothing, and
@@ -97,27 +112,26 @@ impl Producer for KafkaProducer {
 
     fn send(&mut self, topic: Topic, record: &Record<'_>) -> Result<(), Failure> {
         self.check_deliveries()?;
-        let topic = match topic {
-            Topic::Output => &self.context.config.output_topic,
-            Topic::Progress => &self.context.config.progress_topic,
+        let (handle, name) = match topic {
+            Topic::Output => (&self.output, &self.context.config.output_topic),
+            Topic::Progress => (&self.progress, &self.context.config.progress_topic),
         };
-        let Err((error, _)) = self.client.send(message(topic, record)) else {
+        let Err(code) = handle.produce(record) else {
             let counters = self.context.monitor.counters();
             counters.sent_messages.add(1);
             counters.sent_bytes.add(record.payload_size() as u64);
             return Ok(());
         };
-        Err(match error.rdkafka_error_code() {
-            Some(code @ Code::QueueFull) => Failure::new(Class::QueueFull, code),
-            Some(code @ Code::MessageSizeTooLarge) => Failure {
+        Err(match code {
+            Code::QueueFull => Failure::new(Class::QueueFull, code),
+            Code::MessageSizeTooLarge => Failure {
                 class: Class::Refused,
                 code,
                 cause: format!("too large: {} bytes, over message.max.bytes", record.size()),
             },
-            Some(code @ (Code::State | Code::Fatal)) => self.diagnose(code),
+            Code::State | Code::Fatal => self.diagnose(code),
             // The topic or partition is unknown or forbidden, which may pass.
-            Some(code) => undelivered(topic, code),
-            None => classify(error),
+            _ => undelivered(name, code),
         })
     }
 
@@ -130,7 +144,8 @@ impl Producer for KafkaProducer {
                 Ok(()) if !empty => self.transaction_failure().map(Err),
                 delivered => Some(delivered),
             }
-        })
+        })?;
+        self.clear_suspects()
     }
 
     fn commit(&mut self) -> Result<(), Failure> {
@@ -142,24 +157,20 @@ impl Producer for KafkaProducer {
 
     fn abort(&mut self) -> Result<(), Failure> {
         let client = Arc::clone(&self.client);
-        self.abort.join_or_start(&self.context, move || {
-            client.abort_transaction(PATIENCE).map_err(classify)
+        self.stable_offset = Call::idle();
+        self.abort.start(move || client.abort_transaction(PATIENCE).map_err(classify));
+        wait(&self.context, |slice| {
+            let answer = self.abort.poll(slice);
+            // An abort purges once, and would then wait out the delivery timeout of records that
+            // were in flight and came back to be retried.
+            if answer.is_none() && self.client.in_flight_count() > 0 {
+                self.client.purge(PurgeConfig::default().queue().non_blocking());
+            }
+            answer
         })?;
-        // An abort waits for every delivery report, so none of this transaction's is still to come.
-        let deliveries = self.client.context();
-        *deliveries.cause.lock().unwrap_or_else(PoisonError::into_inner) = None;
-        deliveries.failed.store(false, Ordering::Release);
+        self.client.context().start_over();
         Ok(())
     }
-}
-
-fn message<'a>(topic: &'a str, record: &Record<'a>) -> BaseRecord<'a, [u8], [u8]> {
-    let headers = (!record.headers.is_empty()).then(|| {
-        let empty = OwnedHeaders::new_with_capacity(record.headers.len());
-        record.headers.iter().fold(empty, |all, &(key, value)| all.insert(Header { key, value }))
-    });
-    let Record { partition, key, value: payload, .. } = *record;
-    BaseRecord { topic, partition, key, payload, headers, timestamp: None, delivery_opaque: () }
 }
 
 fn classify(error: KafkaError) -> Failure {
@@ -181,40 +192,5 @@ fn classify(error: KafkaError) -> Failure {
             code: other.rdkafka_error_code().unwrap_or(Code::Fail),
             cause: other.to_string(),
         },
-    }
-}
-
-/// If the cause is in fact fatal, the abort says so.
-fn undelivered(topic: &str, code: Code) -> Failure {
-    Failure { class: Class::Abortable, code, cause: format!("writing to {topic} failed: {code}") }
-}
-
-/// Takes the delivery reports.
-struct Deliveries {
-    monitor: Monitor,
-    /// Whether a delivery of the open transaction has failed.
-    failed: AtomicBool,
-    /// The first failure that is more than the echo of another.
-    cause: Mutex<Option<Failure>>,
-}
-
-impl ClientContext for Deliveries {}
-
-impl ProducerContext for Deliveries {
-    type DeliveryOpaque = ();
-
-    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        let (Ok(message) | Err((_, message))) = result;
-        let counters = self.monitor.counters();
-        counters.settled_messages.add(1);
-        counters.settled_bytes.add((message.key_len() + message.payload_len()) as u64);
-        let Err((error, _)) = result else { return };
-        counters.delivery_errors.add(1);
-        let code = error.rdkafka_error_code().unwrap_or(Code::Fail);
-        if !matches!(code, Code::PurgeQueue | Code::PurgeInflight) {
-            let mut cause = self.cause.lock().unwrap_or_else(PoisonError::into_inner);
-            cause.get_or_insert_with(|| undelivered(message.topic(), code));
-        }
-        self.failed.store(true, Ordering::Release);
     }
 }

@@ -26,6 +26,8 @@ pub(crate) fn transactional_producer(context: &Context) -> ClientConfig {
     let mut client = producer(&context.config);
     client
         .set("transactional.id", context.transactional_id())
+        // Makes the end offset that the producer asks for the last stable one.
+        .remove("isolation.level")
         .set("transaction.timeout.ms", millis(context.config.timeouts.transaction));
     client
 }
