@@ -1,10 +1,11 @@
-//! What this machine has for starting brokers.
+//! What this machine has for starting brokers and Toxiproxy.
 
 use super::{
     KafkaVersion,
     container::{INSTALL_ENGINE, container_engine},
     kafka::{self, INSTALL_JAVA, INSTALL_MAVEN, Java},
 };
+use crate::toxiproxy;
 
 /// One thing that `onecopy doctor` looked for.
 #[derive(Clone, Debug)]
@@ -18,9 +19,10 @@ pub struct Finding {
     pub install: String,
 }
 
-/// Looks for everything that a broker may need. Starts and fetches nothing.
+/// Looks for everything that a run may need. Starts and fetches nothing.
 pub async fn examine() -> Vec<Finding> {
-    let (java, engine) = tokio::join!(Java::find(), container_engine());
+    let (java, engine, toxiproxy) =
+        tokio::join!(Java::find(), container_engine(), toxiproxy::examine());
     let version = KafkaVersion::default();
     let jars = kafka::jars(version).ok().filter(|jars| jars.exists());
     let finding = |what: &str, found, needed_for: &str, install: &str| Finding {
@@ -54,5 +56,6 @@ pub async fn examine() -> Vec<Finding> {
             "Redpanda, and Kafka in a container",
             &engine.err().map_or(INSTALL_ENGINE.into(), |why| format!("{INSTALL_ENGINE}: {why}")),
         ),
+        toxiproxy,
     ]
 }

@@ -87,9 +87,12 @@ impl Container {
         };
         let state = found.state.unwrap_or_default();
         let paused = state.paused == Some(true);
-        (state.running != Some(true) && !paused)
-            || (signal == Signal::Pause && paused)
-            || (signal == Signal::Wake && !paused)
+        let active = state.running == Some(true) && !paused;
+        match signal {
+            Signal::Kill | Signal::Terminate => !active && !paused,
+            Signal::Pause => !active,
+            Signal::Wake => !paused,
+        }
     }
 }
 
