@@ -37,12 +37,14 @@ pub(crate) fn render(report: &Report) -> Result<String, SerializeError> {
         suite.add_property(("subject", &*subject)).add_test_cases(cases);
         junit.add_test_suite(suite);
     }
-    junit.to_string()
+    // Jenkins' schema allows this count on a suite, but not on the root, where it comes first.
+    Ok(junit.to_string()?.replacen(&format!(" skipped=\"{}\"", junit.skipped), "", 1))
 }
 
 fn case(run: &RunReport, no_skips: bool) -> TestCase {
     let mut lines = outline::plain_lines(run);
-    let message = format!("{} ({})", outline::label(run), lines.first().map_or("", |line| line));
+    let finding = outline::findings(run).into_iter().next().map(|(_, line)| line);
+    let message = format!("{}: {}", outline::label(run), finding.unwrap_or_default());
     lines.extend(run.evidence.iter().map(|folder| format!("evidence: {}", one_line(folder))));
 
     let mut status = match run.standing() {

@@ -11,6 +11,8 @@ mod markdown;
 mod outline;
 mod rate;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::path::Path;

@@ -20,10 +20,10 @@ impl Rate {
     /// The Clopper–Pearson interval.
     fn interval(self) -> (f64, f64) {
         let (failed, passed) = (self.failed as f64, (self.of - self.failed) as f64);
-        let lowest = |count: f64, others: f64| {
-            if count == 0.0 { 0.0 } else { inv_beta_reg(count, others + 1.0, RISK / 2.0) }
-        };
-        (lowest(failed, passed), 1.0 - lowest(passed, failed))
+        (
+            if failed == 0.0 { 0.0 } else { inv_beta_reg(failed, passed + 1.0, RISK / 2.0) },
+            if passed == 0.0 { 1.0 } else { inv_beta_reg(failed + 1.0, passed, 1.0 - RISK / 2.0) },
+        )
     }
 
     /// So many that a bug at the interval's low end would show in them, but for [`RISK`].
@@ -50,4 +50,35 @@ fn percent(share: f64) -> String {
     let margin = 100.0 * share.min(1.0 - share);
     let decimals = if margin > 0.0 { (1.0 - margin.log10().floor()).max(0.0) } else { 0.0 };
     format!("{:.*}%", decimals as usize, 100.0 * share)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case(0, 100, "0% (95% interval 0% to 3.6%)")]
+    #[case(1, 100, "1.0% (95% interval 0.025% to 5.4%); 11833 clean runs would show a fix")]
+    #[case(5, 20, "25% (95% interval 8.7% to 49%); 34 clean runs would show a fix")]
+    #[case(1000, 1000, "100% (95% interval 99.63% to 100%); 1 clean run would show a fix")]
+    fn a_rate_is_told_with_its_interval(
+        #[case] failed: usize,
+        #[case] of: usize,
+        #[case] told: &str,
+    ) {
+        assert_eq!(Rate { failed, of }.to_string(), format!("{failed} of {of} failed: {told}"));
+    }
+
+    /// With one failure, and with none, an end of the interval has a closed form.
+    #[rstest]
+    fn the_interval_is_right_to_more_digits_than_are_printed(
+        #[values(2, 1000, 1_000_000)] of: usize,
+    ) {
+        let root = |share: f64| 1.0 - share.powf(1.0 / of as f64);
+        let low = Rate { failed: 1, of }.interval().0 / root(0.975);
+        let high = Rate { failed: 0, of }.interval().1 / root(0.025);
+        assert!((low - 1.0).abs() < 1e-3 && (high - 1.0).abs() < 1e-3, "{low} {high}");
+    }
 }
