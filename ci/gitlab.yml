@@ -1,0 +1,46 @@
+# A GitLab job to extend. docs/ci.md has an example and lists the variables.
+.onecopy:
+  image: rust:1.95-bookworm
+  variables:
+    ONECOPY_SCENARIOS: core
+    ONECOPY_KAFKA_VERSION: "4.4.0"
+    ONECOPY_NO_SKIPS: "false"
+    ONECOPY_TIMEOUT: 20m
+    ONECOPY_ARGUMENTS: ""
+    ONECOPY_CACHE_DIR: $CI_PROJECT_DIR/.onecopy/cache
+  cache:
+    key: onecopy-$ONECOPY_REV-kafka-$ONECOPY_KAFKA_VERSION
+    paths: [.onecopy]
+    when: always
+  script:
+    - |
+      : "${ONECOPY_REPOSITORY:?set it to the address of the git repository of onecopy}"
+      : "${ONECOPY_REV:?set it to the commit or tag of onecopy to install}"
+      : "${ONECOPY_SINK:?set it to your sink file}"
+    - |
+      if ! command -v mvn > /dev/null; then
+        apt-get update -qq
+        apt-get install -y -qq --no-install-recommends default-jre-headless maven
+      fi
+    - |
+      if [ ! -x .onecopy/bin/onecopy ]; then
+        cargo install --locked --git "$ONECOPY_REPOSITORY" --rev "$ONECOPY_REV" --root .onecopy onecopy-cli
+      fi
+    - |
+      set -- --sink="$ONECOPY_SINK" --broker=kafka --kafka-version="$ONECOPY_KAFKA_VERSION" \
+        --timeout="$ONECOPY_TIMEOUT" --shard="${CI_NODE_INDEX:-1}/${CI_NODE_TOTAL:-1}" --out=onecopy-out
+      case "$ONECOPY_NO_SKIPS" in
+        true) set -- "$@" --no-skips ;;
+        false) ;;
+        *) echo "ONECOPY_NO_SKIPS is true or false"; exit 2 ;;
+      esac
+      set -f
+      # shellcheck disable=SC2086 # Both are lists of words.
+      .onecopy/bin/onecopy run "$@" $ONECOPY_ARGUMENTS -- $ONECOPY_SCENARIOS
+    # Reached only if the gate passed. The evidence of a failure stays, and is uploaded.
+    - find onecopy-out -mindepth 1 -maxdepth 1 -type d -exec rm -r {} +
+  artifacts:
+    when: always
+    paths: [onecopy-out]
+    reports:
+      junit: onecopy-out/junit.xml
