@@ -251,6 +251,10 @@ impl Producer for FakeProducer {
         Ok(())
     }
 
+    fn progress_offsets(&mut self) -> Result<Range<i64>, Failure> {
+        Ok(0..self.cluster.state().progress.len() as i64)
+    }
+
     fn begin(&mut self) -> Result<(), Failure> {
         self.attempt(Call::Begin, &[Phase::Ready]).inspect(|()| self.phase = Phase::Open)
     }
@@ -286,10 +290,6 @@ impl Producer for FakeProducer {
 struct FakeLog(Cluster, String);
 
 impl ProgressLog for FakeLog {
-    fn offsets(&mut self) -> Result<Range<i64>, Failure> {
-        Ok(0..self.0.state().progress.len() as i64)
-    }
-
     fn read(&mut self, offsets: Range<i64>) -> Result<Vec<Entry>, Failure> {
         if let Fate::Fails(class) = self.0.fate(Call::Read) {
             return Err(failure(class));

@@ -19,6 +19,9 @@ pub(crate) trait Writer: Send {
 pub(crate) trait Producer: Send {
     /// Takes the transactional id, and waits until its last transaction has ended.
     fn fence(&mut self) -> Result<(), Failure>;
+    /// The progress topic from its first offset to its high watermark, so past any transaction
+    /// that is open. The producer is asked because it is connected already.
+    fn progress_offsets(&mut self) -> Result<Range<i64>, Failure>;
     fn begin(&mut self) -> Result<(), Failure>;
     /// Queues a record.
     fn send(&mut self, topic: Topic, record: &Record<'_>) -> Result<(), Failure>;
@@ -37,8 +40,6 @@ pub(crate) enum Topic {
 
 /// The progress topic. No call waits longer than the call timeout.
 pub(crate) trait ProgressLog: Send {
-    /// From the first offset to the high watermark, so past any transaction that is open.
-    fn offsets(&mut self) -> Result<Range<i64>, Failure>;
     /// This sink's committed records among `offsets`, the last for each key, oldest first.
     /// It succeeds only once every transaction in that range has ended.
     fn read(&mut self, offsets: Range<i64>) -> Result<Vec<Entry>, Failure>;

@@ -44,7 +44,8 @@ impl Transactions {
 
     /// Reads how far this worker has committed. Only right while it has no transaction open.
     pub fn read_position(&mut self, log: &mut dyn ProgressLog) -> Result<Option<u64>, Error> {
-        let offsets = self.insist(State::ReadingProgress, |_| log.offsets())?;
+        let offsets =
+            self.insist(State::ReadingProgress, |producer| producer.progress_offsets())?;
         let entries = self.insist(State::ReadingProgress, |_| log.read(offsets.clone()))?;
         Ok(progress::position(&self.context, &entries)?)
     }

@@ -10,8 +10,9 @@ use serde::Deserialize;
 
 use crate::{BundleLimits, Config, Strategy};
 
-/// Shorter than the library's: the broker is near, and a run should not idle on a silent one.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
+/// Shorter than the library's, so that a run does not idle on a silent connection, and still long
+/// enough that a busy broker does not look dead.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 const CLIENT_PROPERTIES: [(&str, &str); 5] = [
     ("ONECOPY_SECURITY_PROTOCOL", "security.protocol"),
@@ -60,6 +61,8 @@ pub(super) fn read(
             *timeout = Duration::from_millis(text.parse::<NonZeroU64>().map_err(bad)?.get());
         }
     }
+    // The brokers keep their addresses, so going back to the bootstrap in an outage is wasted work.
+    config.client.insert("metadata.recovery.strategy".into(), "none".into());
     for (name, property) in CLIENT_PROPERTIES {
         config.client.extend(variable(name).map(|value| (property.to_owned(), value)));
     }

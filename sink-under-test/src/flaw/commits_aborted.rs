@@ -8,6 +8,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "commits-aborted",
     summary: "Commits a batch that the source has aborted",
     violations: &["unexpected"],
+    scenario: "core/aborted-input",
     install: |parts| parts.wrap_writer(|_, _| EndIsCommit),
 };
 

@@ -9,6 +9,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "commits-mid-bundle",
     summary: "Commits every 23 records, in the middle of a bundle or batch",
     violations: &["torn"],
+    scenario: "sink/bundles-by-count",
     install: |parts| parts.wrap_writer(|_, _| Checkpoints { written: 0 }),
 };
 

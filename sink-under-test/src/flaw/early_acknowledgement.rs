@@ -14,6 +14,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "early-acknowledgement",
     summary: "Acknowledges a batch before its commit has landed",
     violations: &["lost"],
+    scenario: "core/kill-before-commit",
     install,
 };
 

@@ -10,6 +10,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "forgets-expired",
     summary: "Reconnects after its transaction has expired, and acknowledges the batch",
     violations: &["lost", "torn"],
+    scenario: "core/commit-after-expiry",
     install: |parts| parts.wrap_writer(|sound, context| Reconnects(sound.clone(), context.clone())),
 };
 

@@ -11,6 +11,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "gives-up",
     summary: "Gives up after five tries, and acknowledges the batch",
     violations: &["lost", "torn"],
+    scenario: "sink/many-aborts",
     install: |parts| parts.wrap_producer(|_, _| Impatient::default()),
 };
 

@@ -11,6 +11,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "holds-silently",
     summary: "Holds after a fatal error without reporting it",
     violations: &["stuck"],
+    scenario: "sink/expired-then-restarted",
     install: |parts| parts.wrap_writer(|_, context| Silent(context.shutdown.clone())),
 };
 

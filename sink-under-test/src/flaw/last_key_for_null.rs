@@ -9,6 +9,7 @@ pub(super) static FLAW: Flaw = Flaw {
     summary: "Gives a record with a null key the key of the record before",
     // The stale key carries the earlier record's id, so the copy may be taken for that record.
     violations: &["corrupted", "duplicate"],
+    scenario: "sink/bundles-by-count",
     install: |parts| parts.wrap_writer(|_, _| StaleKey(None)),
 };
 

@@ -66,6 +66,7 @@ pub struct Flaw {
     name: &'static str,
     summary: &'static str,
     violations: &'static [&'static str],
+    scenario: &'static str,
     install: fn(Parts) -> Parts,
 }
 
@@ -83,6 +84,11 @@ impl Flaw {
     /// The kinds of violation that are the right reason for it to fail.
     pub fn violations(&self) -> &'static [&'static str] {
         self.violations
+    }
+
+    /// A built-in scenario that is known to catch it.
+    pub fn scenario(&self) -> &'static str {
+        self.scenario
     }
 
     pub(crate) fn install(&self, parts: Parts) -> Parts {

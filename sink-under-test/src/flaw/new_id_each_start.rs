@@ -11,6 +11,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "new-id-each-start",
     summary: "Takes a new transactional id at each start, and so fences nobody",
     violations: &["zombie", "duplicate"],
+    scenario: "core/second-instance",
     install,
 };
 

@@ -9,6 +9,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "no-replay",
     summary: "Goes on after an abort without replaying the batch",
     violations: &["lost", "torn"],
+    scenario: "core/outage-mid-batch",
     install: |parts| parts.wrap_spool(|_, _| NoReplay),
 };
 

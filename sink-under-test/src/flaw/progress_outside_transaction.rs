@@ -13,6 +13,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "progress-outside-transaction",
     summary: "Saves its progress after the commit, and not in it",
     violations: &["duplicate"],
+    scenario: "core/kill-after-commit",
     install: |parts| parts.wrap_producer(|_, context| SavesLater(context.clone(), None)),
 };
 

@@ -17,6 +17,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "racy-checkpoint",
     summary: "Commits from a timer, which now and then falls inside a batch",
     violations: &["torn"],
+    scenario: "core/no-fault",
     install,
 };
 

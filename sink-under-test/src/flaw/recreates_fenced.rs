@@ -12,6 +12,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "recreates-fenced",
     summary: "Makes a new producer when it is fenced, and so takes the id back",
     violations: &["zombie", "duplicate"],
+    scenario: "core/fenced-by-replacement",
     install: |parts| parts.wrap_producer(|sound, context| Undying(StartOver::new(sound, context))),
 };
 

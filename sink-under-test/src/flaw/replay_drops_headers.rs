@@ -9,6 +9,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "replay-drops-headers",
     summary: "Loses the headers of the records that it replays",
     violations: &["corrupted"],
+    scenario: "core/outage-mid-batch",
     install: |parts| parts.wrap_spool(|_, _| Headless),
 };
 

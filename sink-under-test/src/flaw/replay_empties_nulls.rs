@@ -9,6 +9,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "replay-empties-nulls",
     summary: "Replays a null key or value as an empty one",
     violations: &["corrupted"],
+    scenario: "core/outage-mid-batch",
     install: |parts| parts.wrap_spool(|_, _| NullIsEmpty),
 };
 

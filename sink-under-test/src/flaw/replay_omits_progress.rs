@@ -11,6 +11,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "replay-omits-progress",
     summary: "Commits a replayed batch without its progress record",
     violations: &["duplicate"],
+    scenario: "core/recovery-then-kill",
     install: |parts| parts.wrap_producer(|_, _| SavesOnce { saved: None }),
 };
 

@@ -9,6 +9,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "replay-reverses",
     summary: "Replays a batch from its last record to its first",
     violations: &["reordered"],
+    scenario: "sink/spool-spills",
     install: |parts| parts.wrap_spool(|_, _| Stack),
 };
 

@@ -13,6 +13,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "replays-memory-only",
     summary: "Replays only the part of the spool that is in memory",
     violations: &["lost", "torn"],
+    scenario: "sink/spool-spills",
     install,
 };
 

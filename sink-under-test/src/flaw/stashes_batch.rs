@@ -10,6 +10,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "stashes-batch",
     summary: "Keeps the whole batch in memory, however large it is",
     violations: &["expectation"],
+    scenario: "sink/large-batch-spool",
     install: |parts| parts.wrap_spool(|_, _| Stash(Vec::new())),
 };
 

@@ -126,7 +126,8 @@ fn the_manual_lists_every_flaw_as_the_code_does() {
     let manual = include_str!("../../../docs/reference-sink.md");
     for flaw in LISTED.iter().chain(UNLISTED) {
         let kinds = flaw.violations().join("`, `");
-        let row = format!("| `{}` | {} | `{kinds}` |", flaw.name(), flaw.summary());
+        let (name, summary, scenario) = (flaw.name(), flaw.summary(), flaw.scenario());
+        let row = format!("| `{name}` | {summary} | `{kinds}` | `{scenario}` |");
         assert!(manual.contains(&row), "docs/reference-sink.md lacks the row {row}");
     }
 }

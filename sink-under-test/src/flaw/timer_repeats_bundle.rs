@@ -1,6 +1,7 @@
 //! A timer closes a bundle while the input is idle. This sink's timer never clears the bundle that
 //! it finds, so it commits the last one again at every tick.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -17,6 +18,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "timer-repeats-bundle",
     summary: "Commits its last bundle again and again after the input has stopped",
     violations: &["runaway", "duplicate"],
+    scenario: "sink/bundles-by-age",
     install,
 };
 
@@ -67,6 +69,10 @@ struct Timed(Arc<Mutex<Shared>>);
 impl Producer for Timed {
     fn fence(&mut self) -> Result<(), Failure> {
         lock(&self.0).real.fence()
+    }
+
+    fn progress_offsets(&mut self) -> Result<Range<i64>, Failure> {
+        lock(&self.0).real.progress_offsets()
     }
 
     fn begin(&mut self) -> Result<(), Failure> {

@@ -1,5 +1,6 @@
 //! Wrappers that pass every call on, so that a flaw spells out only the calls that it gets wrong.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::parts::{Context, Parts};
@@ -23,6 +24,12 @@ pub(super) trait WriterFlaw: Send + 'static {
 }
 
 pub(super) trait ProducerFlaw: Send + 'static {
+    fn fence(&mut self, real: &mut RealProducer) -> Result<(), Failure> {
+        real.fence()
+    }
+    fn progress_offsets(&mut self, real: &mut RealProducer) -> Result<Range<i64>, Failure> {
+        real.progress_offsets()
+    }
     fn begin(&mut self, real: &mut RealProducer) -> Result<(), Failure> {
         real.begin()
     }
@@ -109,7 +116,10 @@ impl<F: WriterFlaw> Writer for Wrapped<RealWriter, F> {
 
 impl<F: ProducerFlaw> Producer for Wrapped<RealProducer, F> {
     fn fence(&mut self) -> Result<(), Failure> {
-        self.real.fence()
+        self.flaw.fence(&mut self.real)
+    }
+    fn progress_offsets(&mut self) -> Result<Range<i64>, Failure> {
+        self.flaw.progress_offsets(&mut self.real)
     }
     fn begin(&mut self) -> Result<(), Failure> {
         self.flaw.begin(&mut self.real)

@@ -3,10 +3,12 @@
 mod call;
 mod deliveries;
 mod native;
+mod offsets;
 mod producer;
 mod progress_log;
 pub(crate) mod properties;
 
+pub(crate) use offsets::offsets;
 pub(crate) use producer::KafkaProducer;
 pub(crate) use progress_log::KafkaProgressLog;
 

@@ -1,17 +1,20 @@
 //! librdkafka's transactional producer, with its errors sorted into classes.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, Producer as _, PurgeConfig};
 
 use super::call::{Call, wait};
 use super::deliveries::{Deliveries, Partition, undelivered};
 use super::native::{self, TopicHandle};
-use super::properties;
+use super::{offsets, properties};
 use crate::parts::Context;
+use crate::progress::PARTITION;
 use crate::recovery::{Class, Failure};
 use crate::seam::{Producer, Topic};
 use crate::{Fatal, Record};
@@ -19,7 +22,7 @@ use crate::{Fatal, Record};
 /// librdkafka's own timeout for a commit or an abort, which [`Call`] explains.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How soon the thread that takes delivery reports notices that the producer is gone.
-const POLL: Duration = Duration::from_millis(50);
+const POLL: Duration = Duration::from_millis(200);
 
 type Client = BaseProducer<Deliveries>;
 
@@ -30,13 +33,16 @@ pub(crate) struct KafkaProducer {
     progress: TopicHandle,
     commit: Call<()>,
     abort: Call<()>,
+    progress_offsets: Call<Range<i64>>,
     stable_offset: Call<(Partition, i64)>,
+    /// Asks for stable offsets, while there are suspects.
+    consumer: Option<Arc<BaseConsumer>>,
 }
 
 impl KafkaProducer {
     pub fn new(context: &Context) -> Result<Self, Fatal> {
         let deliveries = Deliveries::new(context.monitor.clone());
-        let client = properties::transactional_producer(context).create_with_context(deliveries);
+        let client = properties::producer(context).create_with_context(deliveries);
         let client: Arc<Client> = Arc::new(client.map_err(properties::invalid)?);
         let output = TopicHandle::new(client.clone(), &context.config.output_topic)?;
         let progress = TopicHandle::new(client.clone(), &context.config.progress_topic)?;
@@ -55,7 +61,9 @@ impl KafkaProducer {
             progress,
             commit: Call::idle(),
             abort: Call::idle(),
+            progress_offsets: Call::idle(),
             stable_offset: Call::idle(),
+            consumer: None,
         })
     }
 
@@ -70,13 +78,22 @@ impl KafkaProducer {
     /// Makes sure that deliveries to suspect partitions were appended; see [`super::deliveries`].
     fn clear_suspects(&mut self) -> Result<(), Failure> {
         while let Some(suspect) = self.client.context().next_suspect() {
-            let client = Arc::clone(&self.client);
+            let consumer = match &mut self.consumer {
+                Some(consumer) => Arc::clone(consumer),
+                none => {
+                    let made = properties::consumer(&self.context.config);
+                    Arc::clone(none.insert(made.map_err(|error| Failure::fatal(&error))?))
+                }
+            };
             let timeout = properties::request_timeout(&self.context.config);
             let (suspect, stable) = self.stable_offset.join_or_start(&self.context, move || {
-                let offsets = client.client().fetch_watermarks(&suspect.0, suspect.1, timeout);
-                offsets.map(|(_, stable)| (suspect, stable)).map_err(|_| Failure::timed_out())
+                let stable = offsets(consumer.client(), &suspect.0, suspect.1, timeout)?.end;
+                Ok((suspect, stable))
             })?;
             self.client.context().judge(&suspect, stable)?;
+        }
+        if let Some(consumer) = self.consumer.take() {
+            thread::spawn(move || drop(consumer));
         }
         Ok(())
     }
@@ -104,6 +121,14 @@ impl Producer for KafkaProducer {
                 answer => Some(answer),
             }
         })
+    }
+
+    fn progress_offsets(&mut self) -> Result<Range<i64>, Failure> {
+        let (client, topic) =
+            (Arc::clone(&self.client), self.context.config.progress_topic.clone());
+        let timeout = properties::request_timeout(&self.context.config);
+        let ask = move || offsets(client.client(), &topic, PARTITION, timeout);
+        self.progress_offsets.join_or_start(&self.context, ask)
     }
 
     fn begin(&mut self) -> Result<(), Failure> {

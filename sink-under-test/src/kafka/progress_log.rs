@@ -1,18 +1,14 @@
 //! Reads the progress topic.
 //!
 //! A `read_committed` consumer sees the log end at the first open transaction, whoever's it is,
-//! and this sink's last commit may lie behind that. So one client asks for the high watermark, and
-//! another reads until it gets there. Both are closed once the progress is known.
+//! and this sink's last commit may lie behind that. So this reads on until it is at the high
+//! watermark. Its client lives for one read, and an empty topic needs none.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 use std::thread;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::RDKafkaErrorCode;
-
-use super::call::{Call, wait};
+use super::call::wait;
 use super::native::{Fetched, PartitionReader, TopicHandle};
 use super::properties;
 use crate::Fatal;
@@ -23,9 +19,6 @@ use crate::seam::{Entry, ProgressLog};
 
 pub(crate) struct KafkaProgressLog {
     context: Context,
-    /// The client that asks for the offsets.
-    surveyor: Option<(Arc<BaseConsumer>, TopicHandle)>,
-    survey: Call<Range<i64>>,
     /// A read that timed out, to be resumed.
     scan: Option<Scan>,
 }
@@ -37,39 +30,18 @@ struct Scan {
 
 impl KafkaProgressLog {
     pub fn new(context: &Context) -> Self {
-        // Connects while the producer fences. If this fails, `offsets` tries again and says why.
-        let surveyor = connect(context, "read_uncommitted").ok();
-        Self { context: context.clone(), surveyor, survey: Call::idle(), scan: None }
+        Self { context: context.clone(), scan: None }
     }
 
     fn start_scan(&self, offset: i64) -> Result<Scan, Fatal> {
-        let (_, topic) = connect(&self.context, "read_committed")?;
+        let config = &self.context.config;
+        let topic = TopicHandle::new(properties::consumer(config)?, &config.progress_topic)?;
         let reader = PartitionReader::start(topic, PARTITION, offset)?;
         Ok(Scan { reader, latest: BTreeMap::new() })
     }
 }
 
 impl ProgressLog for KafkaProgressLog {
-    fn offsets(&mut self) -> Result<Range<i64>, Failure> {
-        let (client, _) = match &mut self.surveyor {
-            Some(surveyor) => surveyor,
-            none => none.insert(
-                connect(&self.context, "read_uncommitted").map_err(|e| Failure::fatal(&e))?,
-            ),
-        };
-        let (client, topic) = (Arc::clone(client), self.context.config.progress_topic.clone());
-        let timeout = properties::request_timeout(&self.context.config);
-        let offsets = self.survey.join_or_start(&self.context, move || {
-            match client.fetch_watermarks(&topic, PARTITION, timeout) {
-                Ok((low, high)) if 0 <= low && low <= high => Ok(low..high),
-                Ok(_) => Err(unread(RDKafkaErrorCode::OffsetNotAvailable)),
-                Err(e) => Err(unread(e.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail))),
-            }
-        })?;
-        close(self.surveyor.take());
-        Ok(offsets)
-    }
-
     fn read(&mut self, offsets: Range<i64>) -> Result<Vec<Entry>, Failure> {
         if offsets.is_empty() {
             return Ok(Vec::new());
@@ -88,7 +60,7 @@ impl ProgressLog for KafkaProgressLog {
                 }
                 last.then_some(Ok(()))
             }
-            Fetched::Error(code) => Some(Err(unread(code))),
+            Fetched::Error(code) => Some(Err(Failure::new(Class::Retriable, code))),
         });
         match reached {
             Err(failure) if failure == Failure::timed_out() => {
@@ -98,27 +70,11 @@ impl ProgressLog for KafkaProgressLog {
             }
             // After an error librdkafka may skip what it could not read, so a retry starts afresh.
             ended => {
-                close(scan.reader);
+                thread::spawn(move || drop(scan.reader));
                 let mut entries: Vec<_> = scan.latest.into_values().collect();
                 entries.sort_by_key(|entry| entry.offset);
                 ended.map(|()| entries)
             }
         }
     }
-}
-
-fn connect(context: &Context, isolation: &str) -> Result<(Arc<BaseConsumer>, TopicHandle), Fatal> {
-    let client = properties::consumer(&context.config, isolation).create();
-    let client: Arc<BaseConsumer> = Arc::new(client.map_err(properties::invalid)?);
-    let topic = TopicHandle::new(client.clone(), &context.config.progress_topic)?;
-    Ok((client, topic))
-}
-
-/// Closing a client joins its threads, which nothing here needs to wait for.
-fn close(client: impl Send + 'static) {
-    thread::spawn(move || drop(client));
-}
-
-fn unread(code: RDKafkaErrorCode) -> Failure {
-    Failure::new(Class::Retriable, code)
 }

@@ -1,62 +1,56 @@
 //! The librdkafka properties of the sink's clients.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::ClientConfig;
+use rdkafka::consumer::BaseConsumer;
 use rdkafka::error::KafkaError;
 
 use crate::parts::Context;
 use crate::{Config, Fatal};
 
-/// librdkafka's defaults pause for up to 10 s between attempts. These find a new leader or
-/// coordinator within a second or so of its election.
-const QUICK_RECOVERY: [(&str, &str); 8] = [
-    ("reconnect.backoff.ms", "10"),
-    ("reconnect.backoff.max.ms", "200"),
-    ("retry.backoff.ms", "10"),
-    ("retry.backoff.max.ms", "200"),
-    ("topic.metadata.refresh.interval.ms", "1000"),
-    ("metadata.max.age.ms", "900000"),
+/// librdkafka's defaults pause for up to 10 s between attempts. These recover within a second.
+/// A shorter `retry.backoff.ms` would flood a slow broker: it also paces the search for leaders.
+const QUICK_RECOVERY: [(&str, &str); 6] = [
+    ("reconnect.backoff.ms", "20"),
+    ("reconnect.backoff.max.ms", "300"),
+    ("retry.backoff.max.ms", "500"),
+    ("topic.metadata.refresh.interval.ms", "30000"),
     // A missing topic is then reported as such, and not as a delivery that timed out.
     ("topic.metadata.propagation.max.ms", "500"),
     ("allow.auto.create.topics", "false"),
 ];
 
-pub(crate) fn transactional_producer(context: &Context) -> ClientConfig {
-    let mut client = producer(&context.config);
-    client
-        .set("transactional.id", context.transactional_id())
-        // Makes the end offset that the producer asks for the last stable one.
-        .remove("isolation.level")
-        .set("transaction.timeout.ms", millis(context.config.timeouts.transaction));
-    client
-}
-
-pub(crate) fn producer(config: &Config) -> ClientConfig {
+pub(super) fn producer(context: &Context) -> ClientConfig {
+    let config = &context.config;
     let timeouts = config.timeouts;
     // The broker gives up on its replicas in time to say so.
     let replication = millis(request_timeout(config) * 2 / 3);
     let tuning = [("queue.buffering.max.kbytes", "65536"), ("request.timeout.ms", &replication)];
     let mut client = client(config, &tuning);
     client
-        .set("enable.idempotence", "true")
+        .set("transactional.id", context.transactional_id())
+        .set("transaction.timeout.ms", millis(timeouts.transaction))
+        // For the high watermark of the progress topic.
+        .set("isolation.level", "read_uncommitted")
         .set("delivery.report.only.error", "false")
         .set("message.timeout.ms", millis(timeouts.delivery.min(timeouts.transaction)));
     client
 }
 
-/// A consumer in no group, with this `isolation.level`.
-pub(crate) fn consumer(config: &Config, isolation: &str) -> ClientConfig {
+/// A `read_committed` consumer in no group.
+pub(crate) fn consumer(config: &Config) -> Result<Arc<BaseConsumer>, Fatal> {
     // The end of the log is only reported after a fetch that waited in vain.
-    let mut client =
-        client(config, &[("fetch.wait.max.ms", "10"), ("fetch.error.backoff.ms", "20")]);
-    client
-        .set("isolation.level", isolation)
+    client(config, &[("fetch.wait.max.ms", "50"), ("fetch.error.backoff.ms", "100")])
+        .set("isolation.level", "read_committed")
         .set("enable.partition.eof", "true")
         .set("enable.auto.commit", "false")
         .set("auto.offset.reset", "earliest")
-        .remove("group.id");
-    client
+        .remove("group.id")
+        .create()
+        .map(Arc::new)
+        .map_err(invalid)
 }
 
 pub(super) fn request_timeout(config: &Config) -> Duration {
@@ -77,7 +71,7 @@ fn client(config: &Config, tuning: &[(&str, &str)]) -> ClientConfig {
 }
 
 /// Why a client could not be made. It leaves out the property's value, which may be a password.
-pub(crate) fn invalid(error: KafkaError) -> Fatal {
+pub(super) fn invalid(error: KafkaError) -> Fatal {
     let cause = match error {
         KafkaError::ClientConfig(_, cause, ..) | KafkaError::ClientCreation(cause) => cause,
         other => other.to_string(),
