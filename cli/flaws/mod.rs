@@ -1,0 +1,121 @@
+mod matrix;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use onecopy::report::Update;
+use onecopy::run::{Plan, Runner};
+use sink_under_test::flaw::{self, Flaw};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use self::matrix::{Matrix, Trial};
+use crate::shared::{self, BrokerArgs, Failure, Outcome, Selection, SinkArgs, flaw_named, say};
+
+const SUITES: [&str; 2] = ["core", "sink"];
+/// Half of what `run` takes, since some flaws keep the broker busy.
+const JOBS_FOR_EACH_CORE: usize = 8;
+
+/// List the flaws that the reference sink can be given, or check that each is caught
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only these flaws
+    #[arg(value_name = "FLAW", value_parser = flaw_named)]
+    flaws: Vec<String>,
+    /// Play `core` and `sink` against each flaw, and fail if one survives
+    #[arg(long)]
+    check: bool,
+    /// Play for each flaw only the scenario that is known to catch it
+    #[arg(long, requires = "check")]
+    quick: bool,
+    /// How many runs at once. By default 8 for each core
+    #[arg(long, short, value_name = "N", requires = "check")]
+    jobs: Option<NonZeroUsize>,
+    /// The folder that gets a folder of reports and evidence for each flaw
+    #[arg(long, value_name = "DIR", default_value = shared::DEFAULT_OUT, requires = "check")]
+    out: PathBuf,
+    #[command(flatten)]
+    broker: BrokerArgs,
+}
+
+impl Args {
+    pub async fn run(self) -> Outcome {
+        let flaws = self.chosen();
+        if self.check {
+            let matrix = Matrix::new(self.play(&flaws).await?);
+            matrix.lines().iter().for_each(say);
+            say(format_args!("Reports and evidence: {}", self.out.join("FLAW").display()));
+            return Ok(matrix.gate().exit_code().into());
+        }
+        let width = flaws.iter().map(|flaw| flaw.name().len()).max().unwrap_or(0);
+        for flaw in flaws {
+            say(format_args!("{:width$}  {}", flaw.name(), flaw.summary()));
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn chosen(&self) -> Vec<&'static Flaw> {
+        if self.flaws.is_empty() {
+            return flaw::all().collect();
+        }
+        let first_mentions = self.flaws.iter().enumerate();
+        let names = first_mentions.filter(|(place, name)| !self.flaws[..*place].contains(name));
+        names.filter_map(|(_, name)| flaw::named(name)).collect()
+    }
+
+    /// Plays as many flaws at once as it takes to fill the jobs, all on one broker.
+    async fn play(&self, flaws: &[&'static Flaw]) -> Result<Vec<Trial>, Failure> {
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let jobs = self.jobs.map_or(cores * JOBS_FOR_EACH_CORE, NonZeroUsize::get);
+        let mut plans = Vec::new();
+        for &flaw in flaws {
+            let sink = SinkArgs { sink: None, flaw: Some(flaw.name().to_owned()) };
+            plans.push((flaw, sink.spec()?, self.plan(flaw, &sink, jobs)?));
+        }
+        let at_once = if self.quick { jobs } else { 1 };
+        let turns = Arc::new(Semaphore::new(at_once.min(plans.len())));
+
+        let interruption = shared::interruption(None)?;
+        let runner = Runner::new(self.broker.options(), interruption, &mut note).await?;
+        let mut playing = JoinSet::new();
+        for (place, (flaw, sink, plan)) in plans.into_iter().enumerate() {
+            let (runner, turn) = (runner.clone(), turns.clone().acquire_owned().await);
+            playing.spawn(async move {
+                let trial = Trial { flaw, report: runner.play_all(&sink, &plan, &mut note).await };
+                drop(turn);
+                eprintln!("{}: {}", flaw.name(), onecopy_reports::printable(&trial.outcome()));
+                (place, trial, plan.out)
+            });
+        }
+        let mut played = playing.join_all().await;
+        runner.stop().await;
+
+        played.sort_by_key(|(place, ..)| *place);
+        for (_, trial, out) in &played {
+            let written = std::fs::create_dir_all(out)
+                .and_then(|()| onecopy_reports::write_all(&trial.report, out));
+            written.map_err(|error| {
+                Failure::obstacle(format!("cannot write the reports to {}: {error}", out.display()))
+            })?;
+        }
+        Ok(played.into_iter().map(|(_, trial, _)| trial).collect())
+    }
+
+    fn plan(&self, flaw: &Flaw, sink: &SinkArgs, jobs: usize) -> Result<Plan, Failure> {
+        let targets: &[&str] = if self.quick { &[flaw.scenario()] } else { &SUITES };
+        let mut selection = Selection::default();
+        selection.targets = targets.iter().map(PathBuf::from).collect();
+        let mut plan = Plan::new(selection.scenarios()?, self.out.join(flaw.name()));
+        plan.jobs = NonZeroUsize::new(jobs);
+        plan.flags = [sink.flags(), self.broker.flags()].concat();
+        Ok(plan)
+    }
+}
+
+fn note(update: Update<'_>) {
+    if let Update::Note(text) = update {
+        eprintln!("{}", onecopy_reports::printable(text));
+    }
+}

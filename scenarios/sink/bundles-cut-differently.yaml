@@ -1,0 +1,13 @@
+version: 1
+description: The sink is killed after a bundle that it never acknowledged, and is fed from further back.
+tags: [bundles, kill]
+sink:
+  mode: driven
+  needs: [bundles, settings]
+  settings: {bundle_records: 37, bundle_age: 50ms}
+workload: {bundles: true}
+faults:
+  - when: {request: EndTxn, batch: 2, phase: after}
+    do: kill_sink
+    feed_from: 1
+proves: [restart, fed_again]

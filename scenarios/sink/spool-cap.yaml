@@ -1,0 +1,11 @@
+version: 1
+description: A batch over the spool's cap holds the sink, with no commit.
+tags: [spool]
+sink:
+  mode: driven
+  needs: [settings]
+  settings: {spool_memory: 1KiB, spool_cap: 4KiB}
+  restart: false
+expect:
+  - error: {contains: cap, fatal: true}
+  - holds_at_batch: 1
