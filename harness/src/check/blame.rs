@@ -32,13 +32,14 @@ impl Violation {
     }
 
     fn blamed(case: &Case, kind: Kind, clause: &str, mut events: Vec<usize>, until: usize) -> Self {
-        events.truncate(MOST_EVENTS);
+        if events.len() > MOST_EVENTS {
+            events.drain(MOST_EVENTS / 2..events.len() - MOST_EVENTS / 2);
+        }
         let mut message = format!("{clause}.");
         let faults = faults_before(case, until);
         for &(index, _, told) in &faults {
-            let (told, at) =
-                (words::capitalised(&words::clause(told)), case.history.events[index].at);
-            message += &format!(" {told} at {at}.");
+            let at = case.history.events[index].at;
+            message += &format!(" At {at}, {}.", words::clause(told));
             events.push(index);
         }
         events.sort_unstable();
@@ -100,25 +101,25 @@ mod tests {
 
     #[rstest]
     #[case::none(duplicate_after(|run| run), "", None)]
-    #[case::one(duplicate_after(|run| run.fault("a")), " A at 0.012 s.", Some(0))]
+    #[case::one(duplicate_after(|run| run.fault("a")), " At 0.012 s, a.", Some(0))]
     #[case::two(
-        duplicate_after(|run| run.fault("a").fault("b")), " A at 0.012 s. B at 0.014 s.", Some(1)
+        duplicate_after(|run| run.fault("a").fault("b")), " At 0.012 s, a. At 0.014 s, b.", Some(1)
     )]
     #[case::the_last_two(
         duplicate_after(|run| run.fault("a").fault("b").fault("c")),
-        " B at 0.014 s. C at 0.016 s.",
+        " At 0.014 s, b. At 0.016 s, c.",
         Some(2)
     )]
     #[case::its_last_firing(
         duplicate_after(|run| run.fault("a").fire(0, "b")).feed([2]).fire(0, "c"),
-        " B at 0.013 s.",
+        " At 0.013 s, b.",
         Some(0)
     )]
     #[case::at_the_last_commit(
-        duplicate_after(|run| run).fault("a").feed([2]), " A at 0.016 s.", Some(0)
+        duplicate_after(|run| run).fault("a").feed([2]), " At 0.016 s, a.", Some(0)
     )]
     #[case::fired_once_over(
-        duplicate_after(|run| run.trigger(0)).feed([2]).fire(0, "a"), " A at 0.017 s.", Some(0)
+        duplicate_after(|run| run.trigger(0)).feed([2]).fire(0, "a"), " At 0.017 s, a.", Some(0)
     )]
     #[case::only_triggered(duplicate_after(|run| run.trigger(0)), "", None)]
     #[case::in_the_next_batch(duplicate_after(|run| run).feed([2]).fault("a"), "", None)]
@@ -154,5 +155,11 @@ mod tests {
         let run = end(run.write([4, 4]), 2).ack(4, 7);
         let found = end(run.write([8]), 3).found(Kind::Duplicate);
         assert_eq!(found[0].events, [8, 10, 12, 14]);
+    }
+
+    #[test]
+    fn of_many_events_it_keeps_the_first_and_the_last() {
+        let events = Run::driven().commit([0; 40]).found(Kind::Duplicate).remove(0).events;
+        assert_eq!((events.len(), events[0], events[MOST_EVENTS - 1]), (MOST_EVENTS, 3, 81));
     }
 }

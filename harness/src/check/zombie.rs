@@ -48,7 +48,8 @@ pub(super) fn check(case: &Case) -> Vec<Violation> {
             at(ready),
         );
         if let more @ 1.. = acts.len() as u64 - 1 {
-            clause += &format!(". It accepted {} after that", words::counted(more, "such request"));
+            let more = words::counted(more, "more such request");
+            clause += &format!(". The broker accepted {more}");
         }
         let events = std::iter::once(ready).chain(acts.iter().map(|act| act.sent));
         Violation::in_events(case, Kind::Zombie, &clause, events.collect())
@@ -96,7 +97,8 @@ mod tests {
     #[case::commits_a_new_transaction(
         replace(Run::driven().end(true)).commit([0]).commit([2]),
         "instance 1 began a commit at 0.009 s and the broker accepted it, though its replacement, \
-         instance 2, was ready at 0.006 s. It accepted 1 such request after that."
+         instance 2, was ready at 0.006 s. The broker accepted 1 more such \
+         request."
     )]
     #[case::commits_what_it_had_aborted(
         replace(Run::driven().send_end(false)).end(true),
