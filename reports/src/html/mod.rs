@@ -6,6 +6,8 @@
 mod excerpt;
 mod log;
 mod story;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod wire;
 

@@ -14,11 +14,11 @@ const GLYPHS = {
   commit: ["M0-7l7 7-7 7-7-7z", "commit"],
   abort: ["M-7-6h14l-7 13z", "abort"],
   request: ["M-2.5 0a2.5 2.5 0 1 0 5 0a2.5 2.5 0 1 0-5 0", "other request"],
-  troubled: ["M-6-4l2-2 4 4 4-4 2 2-4 4 4 4-2 2-4-4-4 4-2-2 4-4z", "request that failed or met a fault"],
+  failed: ["M-6-4l2-2 4 4 4-4 2 2-4 4 4 4-2 2-4-4-4 4-2-2 4-4z", "not accepted"],
   ack: ["M-6 0l2-2 2 2 6-6 2 2-8 8z", "acknowledged"],
   error: ["M0-7l7 13h-14z", "error"],
   exit: ["M-4-4h8v8h-8z", "exit"],
-  note: ["M-1-5h2v10h-2z", "other event"],
+  other: ["M-1-5h2v10h-2z", "other event"],
 };
 
 const LOOKS = {
@@ -45,16 +45,17 @@ const range = (first, last) => (first === last ? `${first}` : `${first}–${last
 const heading = (title, hint) => html("h3", "", title, html("span", "dim", hint));
 
 // A run is bursts of milliseconds between waits of seconds, so each gap is drawn by its logarithm.
-function timeScale(marks, phases, room) {
-  const starts = new Set(marks.filter((mark) => mark.shape !== "life").map((mark) => mark.from));
+function timeScale(marks, phases, told, room) {
+  const spaced = marks.filter((mark) => mark.shape !== "life" || told.has(mark.event));
+  const starts = new Map(spaced.map((mark) => [mark.from, told.has(mark.event) ? 13 : 8]));
   const all = [...marks.flatMap((mark) => [mark.from, mark.to]), ...phases.map(([at]) => at)];
   const times = [...new Set(all)].sort((a, b) => a - b);
   const gaps = times.map((time, place) => {
     const gap = place === 0 ? 0 : time - times[place - 1];
-    return (starts.has(time) ? 9 : 0) + 2 * Math.log1p(gap / 5000) + (gap >= LONG_WAIT ? 30 : 0);
+    return (starts.get(time) ?? 0) + 2 * Math.log1p(gap / 5000) + (gap >= LONG_WAIT ? 30 : 0);
   });
   const natural = gaps.reduce((sum, gap) => sum + gap, 0);
-  const stretch = Math.max(1, (room - 2 * MARGIN) / (natural || 1));
+  const stretch = Math.max(0.8, (room - 2 * MARGIN) / (natural || 1));
   let right = MARGIN;
   const places = new Map(times.map((time, place) => [time, (right += gaps[place] * stretch)]));
   return { times, x: (time) => places.get(time), width: Math.floor(right + MARGIN) };
@@ -87,7 +88,7 @@ function drawAxis({ times, x, width }, phases, bottom) {
   return parts;
 }
 
-function drawMark({ from, to, shape, text, y }, { x, width }) {
+function drawMark({ from, to, shape, struck, text, y }, { x, width }) {
   const [left, length] = [x(from), x(to) - x(from)];
   const bar = (height) =>
     svg("rect", { x: left, y: y - height / 2, width: Math.max(length, 3), height, rx: 2 });
@@ -107,7 +108,8 @@ function drawMark({ from, to, shape, text, y }, { x, width }) {
     const glyph = svg("path", { d: GLYPHS[shape][0], transform: `translate(${left} ${y})` });
     parts = [length > 0 && pending, glyph];
   }
-  return svg("g", { class: `mark ${shape}` }, parts, svg("title", {}, `${seconds(from)}: ${text}`));
+  const title = svg("title", {}, `${seconds(from)}: ${text}`);
+  return svg("g", { class: `mark ${shape} ${struck ? "struck" : ""}` }, parts, title);
 }
 
 // Rings the marks of one step, and numbers the first.
@@ -119,21 +121,22 @@ function drawStep(step, number, marks, { x }) {
     const [left, right] = [Math.min(...lefts) - 9, Math.max(...lefts) + 9];
     return svg("rect", { class: "halo", x: left, y: y - 10, width: right - left, height: 20, rx: 6 });
   });
-  const at = `translate(${x(own[0].from) - (step.fault ? 0 : 5)} ${own[0].y - (step.fault ? 0 : 16)})`;
+  const isFault = step.weight === "fault";
+  const at = `translate(${x(own[0].from)} ${own[0].y - (isFault ? 0 : 16)})`;
   const badge = svg(
     "g",
-    { class: step.fault ? "badge fault" : "badge", transform: at },
+    { class: `badge ${step.weight}`, transform: at },
     svg("circle", { r: 8 }),
     svg("text", { y: 3.5 }, `${number}`),
   );
-  return { halos: step.fault ? [] : halos, badge };
+  return { halos: own[0].shape in GLYPHS ? halos : [], badge };
 }
 
 function drawTimeline({ lanes, marks: rows, phases, left_out }, steps, room) {
-  const marks = rows.map(([lane, from, to, shape, text, event]) => {
-    return { y: TOP + (lane + 0.5) * LANE_HEIGHT, from, to, shape, text, event };
+  const marks = rows.map(([lane, from, to, shape, struck, text, event]) => {
+    return { y: TOP + (lane + 0.5) * LANE_HEIGHT, from, to, shape, struck, text, event };
   });
-  const scale = timeScale(marks, phases, room);
+  const scale = timeScale(marks, phases, new Set(steps.flatMap((step) => step.events)), room);
   const bottom = TOP + lanes.length * LANE_HEIGHT;
   const bands = marks
     .filter((mark) => mark.shape === "fault")
@@ -157,13 +160,14 @@ function drawTimeline({ lanes, marks: rows, phases, left_out }, steps, room) {
     const icon = { class: `mark ${shape}`, width: 14, height: 14, viewBox: "-8 -8 16 16" };
     return html("span", "", svg("svg", icon, svg("path", { d })), meaning);
   });
+  const hit = marks.some((mark) => mark.struck) && html("span", "struck", "outlined: struck by a fault");
   const omitted = left_out > 0 ? ` ${left_out} more marks are in the history.` : "";
   return {
     badges: ringed.map(({ badge }) => badge),
     parts: [
       heading("Timeline", `Waits are shortened and shaded. Point at a mark to read it.${omitted}`),
       html("div", "timeline", html("div", "lanes", names), html("div", "scroller", picture)),
-      html("div", "legend", legend),
+      html("div", "legend", legend, hit),
     ],
   };
 }
@@ -224,16 +228,14 @@ function draw(article, violation) {
   const { timeline, log, highlights } = JSON.parse(data.textContent);
   const { steps, missing } = highlights[violation] ?? { steps: [] };
   const { parts, badges } = drawTimeline(timeline, steps, frame.clientWidth - 96);
-  const story = steps.map(({ at, text, fault }, place) => {
+  const story = steps.map(({ at, text, weight }, place) => {
     const cells = [html("span", "number", `${place + 1}`), html("span", "dim", seconds(at))];
-    const item = html("li", fault ? "fault" : "", cells, html("span", "said", text));
+    const item = html("li", weight, cells, html("span", "said", text));
     item.onclick = () => reveal(badges[place]);
     return item;
   });
   const told = story.length > 0 ? [heading("What happened"), html("ol", "steps", story)] : [];
   frame.replaceChildren(data, ...[...told, ...parts, ...drawLog(log, violation, missing)].filter(Boolean));
-  // The drawing follows its violation, so that both are in view however many there are.
-  buttons[violation]?.after(frame);
   reveal(badges.find(Boolean) ?? frame.querySelector(".mark.fault"));
 }
 

@@ -3,21 +3,33 @@
 use std::collections::HashSet;
 
 use onecopy::check::Violation;
-use onecopy::history::{Api, BatchId, ExitCause, History, IdRange, InstanceId, Moment, What};
+use onecopy::history::{
+    Api, BatchId, Event, ExitCause, History, IdRange, InstanceId, Moment, What,
+};
 use serde::Serialize;
 
 use super::wire::{self, Wire};
 use crate::text::{clipped, counted, one_line};
 
-const MOST_STEPS: usize = 14;
+const MOST_STEPS: usize = 16;
 
 #[derive(Serialize)]
 pub(super) struct Step {
     at: Moment,
     text: String,
-    fault: bool,
+    weight: Weight,
     /// Indexes into the history's events.
     pub events: Vec<usize>,
+}
+
+/// How a step stands out.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Weight {
+    Fault,
+    /// A commit that the broker accepted.
+    Landed,
+    Usual,
 }
 
 /// A step that the next event may still add to.
@@ -28,8 +40,7 @@ struct Draft {
 }
 
 pub(super) fn tell(history: &History, wire: &Wire, violation: &Violation) -> Vec<Step> {
-    let mut instances = HashSet::new();
-    instances.extend(history.requests().map(|(_, request)| request.instance));
+    let instances: HashSet<_> = history.requests().map(|(_, request)| request.instance).collect();
     let who = |instance: InstanceId| match instances.len() {
         ..=1 => "the sink".to_owned(),
         _ => format!("instance {instance}"),
@@ -37,11 +48,14 @@ pub(super) fn tell(history: &History, wire: &Wire, violation: &Violation) -> Vec
 
     let mut drafts: Vec<Draft> = Vec::new();
     let mut written = HashSet::new();
-    for index in events(history, violation) {
+    for index in events(history, wire, violation) {
         let event = &history.events[index];
         let (mut text, mut writes) = (happening(&event.what, wire, who), None);
+        if repeats(&history.events[..index], &event.what) {
+            text = text.map(|text| text + " again");
+        }
         if let What::Request(request) = &event.what
-            && let Some(mut ids) = wire::ids(request)
+            && let Some(ids) = wire::ids(request)
         {
             let firsts = request.writes.iter().filter_map(|write| Some(write.ids?.first));
             let again = firsts.filter(|first| !written.insert(*first)).count() > 0;
@@ -50,9 +64,10 @@ pub(super) fn tell(history: &History, wire: &Wire, violation: &Violation) -> Vec
             if let Some(Draft { writes: Some((instance, earlier, same)), step }) = drafts.last_mut()
                 && (*instance, &*same) == (request.instance, &end)
             {
-                ids = wire::spanning(*earlier, ids);
-                step.text = format!("{} writes {}{end}", who(*instance), wire::records(ids));
-                *earlier = ids;
+                *earlier = wire::spanning(*earlier, ids);
+                step.text = format!("{} writes {}{end}", who(*instance), wire::records(*earlier));
+                step.events.push(index);
+                continue;
             }
             text = Some(format!("{} writes {}{end}", who(request.instance), wire::records(ids)));
             writes = Some((request.instance, ids, end));
@@ -60,9 +75,15 @@ pub(super) fn tell(history: &History, wire: &Wire, violation: &Violation) -> Vec
         match (drafts.last_mut(), text) {
             (Some(last), Some(text)) if last.step.text == text => last.step.events.push(index),
             (_, Some(text)) => {
-                let fault = matches!(event.what, What::Fired { .. });
+                let weight = match &event.what {
+                    What::Fired { .. } => Weight::Fault,
+                    What::Request(it) if it.commit == Some(true) && wire.fate(it).accepted() => {
+                        Weight::Landed
+                    }
+                    _ => Weight::Usual,
+                };
                 drafts.push(Draft {
-                    step: Step { at: event.at, text, fault, events: vec![index] },
+                    step: Step { at: event.at, text, weight, events: vec![index] },
                     writes,
                 });
             }
@@ -73,7 +94,7 @@ pub(super) fn tell(history: &History, wire: &Wire, violation: &Violation) -> Vec
 }
 
 /// The violation's own events, and what else befell the sink and its batch meanwhile.
-fn events(history: &History, violation: &Violation) -> Vec<usize> {
+fn events(history: &History, wire: &Wire, violation: &Violation) -> Vec<usize> {
     let own: HashSet<_> = violation.events.iter().copied().collect();
     let (Some(first), Some(last)) = (own.iter().min(), own.iter().max()) else { return vec![] };
     let batch =
@@ -86,13 +107,34 @@ fn events(history: &History, violation: &Violation) -> Vec<usize> {
                 What::Fed { batch: fed, .. } | What::Rewound { batch: fed, .. } => {
                     Some(*fed) == batch
                 }
-                What::Request(request) => request.api == Api::OffsetCommit,
-                What::Started { .. } | What::Exited { .. } | What::Error { .. } => true,
+                What::Request(request) => match request.api {
+                    Api::InitProducerId => wire.fate(request).accepted(),
+                    Api::OffsetCommit => true,
+                    // Its own events are cut short in the middle.
+                    _ if request.api == Api::EndTxn || wire::ids(request).is_some() => request
+                        .batches
+                        .zip(batch)
+                        .is_some_and(|((from, to), it)| (from..=to).contains(&it)),
+                    _ => false,
+                },
+                // A fault that kills says so itself.
+                What::Exited { cause, .. } => *cause != ExitCause::Killed,
+                What::Started { .. } | What::Error { .. } => true,
                 What::Paused { .. } | What::Woken { .. } => true,
                 _ => false,
             }
     });
     told.map(|(index, _)| index).collect()
+}
+
+/// Whether an instance starts, or a batch is fed, and not for the first time.
+fn repeats(earlier: &[Event], what: &What) -> bool {
+    match what {
+        What::Started { replaces: None, .. } | What::Fed { .. } => {
+            earlier.iter().any(|it| it.what == *what)
+        }
+        _ => false,
+    }
 }
 
 /// An event as a clause. `who` names an instance.
@@ -157,7 +199,7 @@ fn abridged(mut steps: Vec<Step>) -> Vec<Step> {
         let from = MOST_STEPS / 2;
         let middle = from..steps.len() - (MOST_STEPS - from - 1);
         let text = format!("… {}", counted(middle.len(), "more step"));
-        let gap = Step { at: steps[from].at, text, fault: false, events: vec![] };
+        let gap = Step { at: steps[from].at, text, weight: Weight::Usual, events: vec![] };
         steps.splice(middle, [gap]);
     }
     steps

@@ -16,8 +16,9 @@ const MOST_CONNECTION_LANES: usize = 6;
 #[derive(Serialize)]
 pub(super) struct Timeline {
     lanes: Vec<String>,
-    /// The lane, then the mark's fields in order: an array is a third the size of an object.
-    marks: Vec<(usize, Moment, Moment, Shape, String, usize)>,
+    /// Each mark's lane, times, shape, whether a fault struck it, text and event. Arrays are
+    /// far smaller than objects.
+    marks: Vec<(usize, Moment, Moment, Shape, bool, String, usize)>,
     phases: Vec<(Moment, Phase)>,
     /// How many marks there was no room for.
     left_out: usize,
@@ -43,12 +44,12 @@ enum Shape {
     Commit,
     Abort,
     Request,
-    /// A request that met a fault or an error.
-    Troubled,
+    /// A request that the broker did not accept.
+    Failed,
     Ack,
     Error,
     Exit,
-    Note,
+    Other,
 }
 
 struct Mark {
@@ -81,13 +82,24 @@ impl Timeline {
         let lanes: BTreeSet<_> = drawn().map(|mark| mark.lane).collect();
         let lanes = Vec::from_iter(lanes);
         let place = |lane| lanes.partition_point(|other| *other < lane);
+        let struck = |mark: &Mark| matches!(&history.events[mark.event].what, What::Request(it) if wire.fate(it).struck());
         let phases = history.events.iter().filter_map(|event| match event.what {
             What::Phase { phase, .. } => Some((event.at, phase)),
             _ => None,
         });
         Self {
             marks: (drawn())
-                .map(|it| (place(it.lane), it.from, it.to, it.shape, it.text.clone(), it.event))
+                .map(|it| {
+                    (
+                        place(it.lane),
+                        it.from,
+                        it.to,
+                        it.shape,
+                        struck(it),
+                        it.text.clone(),
+                        it.event,
+                    )
+                })
                 .collect(),
             lanes: lanes.iter().map(|lane| lane.name()).collect(),
             phases: phases.take(most).collect(),
@@ -225,7 +237,7 @@ fn marks(
             | What::Health { instance, .. }
             | What::StopAsked { instance, .. }
             | What::Paused { instance, .. }
-            | What::Woken { instance, .. } => (own(instance), Shape::Note),
+            | What::Woken { instance, .. } => (own(instance), Shape::Other),
             What::Stalled { .. } | What::Undecided { .. } | What::NeverQuiet => {
                 (Lane::Input, Shape::Error)
             }
@@ -238,7 +250,8 @@ fn marks(
                 let connection = connections.get(&request.connection);
                 let lane = connection.map_or(Lane::Instance(request.instance, 1), |it| it.lane);
                 let shape = match (request.commit, wire::ids(request)) {
-                    _ if !fate.smooth() => Shape::Troubled,
+                    _ if fate.deferred() => Shape::Request,
+                    _ if !fate.accepted() => Shape::Failed,
                     (Some(true), _) => Shape::Commit,
                     (Some(false), _) => Shape::Abort,
                     (_, Some(_)) => Shape::Write,

@@ -62,9 +62,18 @@ impl Fate {
         self.triggered
     }
 
-    /// Whether the sink was told of success, with no fault in between.
-    pub fn smooth(self) -> bool {
-        self.broker == Some(0) && self.proxy.is_none() && self.request.or(self.reply).is_none()
+    pub fn accepted(self) -> bool {
+        self.broker == Some(0)
+    }
+
+    /// Whether the proxy held, dropped or answered it, or its reply.
+    pub fn struck(self) -> bool {
+        self.proxy.is_some() || self.request.or(self.reply).is_some()
+    }
+
+    /// Whether the broker asked for it again, as it does while the last transaction is ending.
+    pub fn deferred(self) -> bool {
+        self.broker == Some(ResponseError::ConcurrentTransactions.code()) && !self.struck()
     }
 
     /// A clause, such as `the broker accepts, but the reply is lost`.
@@ -115,6 +124,7 @@ pub(super) fn deed(request: &Request) -> String {
         (Api::EndTxn, ..) => "aborts".into(),
         (.., Some(ids)) => format!("writes {}", records(ids)),
         (Api::OffsetCommit, ..) => "commits its input offsets, outside any transaction".into(),
+        (Api::InitProducerId, ..) => "starts a new producer epoch".into(),
         (api, ..) => format!("sends {api}"),
     }
 }
