@@ -5,6 +5,7 @@
 //! and the faults that wait for it are armed, before the sink can see that it has ended.
 
 mod catalog;
+mod codes;
 mod frame;
 mod kind;
 mod label;
@@ -12,7 +13,9 @@ mod lasting;
 mod schedule;
 mod strike;
 mod target;
+mod touch;
 mod traps;
+mod written;
 
 use std::fmt::Debug;
 
@@ -21,6 +24,7 @@ use async_trait::async_trait;
 use crate::document::Objection;
 use crate::scenario::{PlannedFault, ScenarioFile};
 pub(crate) use catalog::{describe_in_schema, kind_named};
+pub(crate) use codes::{ErrorClass, realistic_errors};
 pub(crate) use label::Labeller;
 pub(crate) use schedule::{Schedule, Stage};
 pub(crate) use strike::Strike;
@@ -55,6 +59,8 @@ pub(crate) struct Profile {
     /// It acts on a broker's process, so the run gets the cluster to itself.
     pub needs_control: bool,
     pub needs_authorizer: bool,
+    /// All of the run's traffic goes through Toxiproxy, from before the sink starts.
+    pub needs_toxiproxy: bool,
 }
 
 /// Which triggers a fault can have.

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
+use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{FaultError, Strike, Traps};
+use super::{FaultError, State, Strike, Traps};
 use crate::broker::{Broker, Control};
 use crate::history::{Timeouts, Topics, What};
 use crate::journal::Journal;
 use crate::proxy::Proxy;
 use crate::scenario::PlannedFault;
 use crate::sink::Fleet;
-use crate::toxiproxy::Toxiproxy;
+use crate::toxiproxy::{Chain, Toxiproxy};
 use crate::wire::Identify;
 
 /// All that a fault can act on.
@@ -51,28 +52,51 @@ pub(crate) struct Schedule {
     stage: Arc<Stage>,
     tasks: JoinSet<()>,
     healing: CancellationToken,
+    chain: Arc<OnceCell<Arc<Chain>>>,
 }
 
 impl Schedule {
     pub fn new(stage: Arc<Stage>) -> Self {
-        Self { stage, tasks: JoinSet::new(), healing: CancellationToken::new() }
+        Self {
+            stage,
+            tasks: JoinSet::new(),
+            healing: CancellationToken::new(),
+            chain: Arc::default(),
+        }
     }
 
     /// Arms a fault. Faults are numbered in the order in which they are added.
     pub fn add(&mut self, fault: PlannedFault) {
         let (stage, healing) = (self.stage.clone(), self.healing.clone());
-        let place = stage.traps.enlist();
-        let sprung = stage.traps.set(place, fault.when.clone());
+        let needs_chain = fault.action.profile().needs_toxiproxy;
+        // The sink is not started while a fault is changing, so all its traffic meets Toxiproxy.
+        let place = stage.traps.enlist(if needs_chain { State::Changing } else { State::Waiting });
+        let sprung = (!needs_chain).then(|| stage.traps.set(place, fault.when.clone()));
+        let chain = self.chain.clone();
         self.tasks.spawn(async move {
-            let Ok(catch) = sprung.await else { return };
-            let request = catch.request.as_ref().map(|request| request.id);
-            stage.journal.record(What::Triggered { fault: place, request });
-            let mut strike = Strike::new(stage.clone(), place, fault.clone(), catch, healing);
-            if let Err(error) = fault.action.inject(&mut strike).await {
+            let went_wrong = |error: FaultError| {
                 let error = crate::told::with_causes(error.as_ref());
                 let reason = format!("fault {} ({fault}) went wrong: {error}", place + 1);
                 stage.journal.record(What::Doubt { reason });
+            };
+            if needs_chain && let Err(error) = chain.get_or_try_init(|| chained(&stage)).await {
+                went_wrong(error);
+                return stage.traps.lifted(place);
             }
+            let sprung =
+                sprung.unwrap_or_else(|| stage.traps.set_when_ready(place, fault.when.clone()));
+            // A trap that is set once healing has begun would never be cleared.
+            let catch = tokio::select! {
+                biased;
+                catch = sprung => catch.ok(),
+                () = healing.cancelled() => None,
+            };
+            let Some(catch) = catch else { return };
+            let request = catch.request.as_ref().map(|request| request.id);
+            stage.journal.record(What::Triggered { fault: place, request });
+            let mut strike = Strike::new(stage.clone(), place, fault.clone(), catch, healing);
+            strike.chain = chain.get().cloned();
+            fault.action.inject(&mut strike).await.unwrap_or_else(went_wrong);
             strike.lift();
         });
     }
@@ -89,4 +113,12 @@ impl Schedule {
             }
         }
     }
+}
+
+/// Sends all of the run's connections through Toxiproxy from now on.
+async fn chained(stage: &Stage) -> Result<Arc<Chain>, FaultError> {
+    let chain = stage.toxiproxy.chain(&stage.prefix).await?;
+    stage.proxy.route(Some(chain.clone()));
+    stage.proxy.reset(None);
+    Ok(chain)
 }

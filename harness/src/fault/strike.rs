@@ -12,14 +12,17 @@ use crate::history::{Api, InstanceId, Leg, Moment, Request, What};
 use crate::journal::Cursor;
 use crate::proxy::{Admission, Decision, Treatment};
 use crate::scenario::{End, PlannedFault};
+use crate::toxiproxy::Chain;
 
 pub(crate) struct Strike {
     pub stage: Arc<Stage>,
     pub fault: PlannedFault,
     /// The request that was struck, or whose reply was.
     pub request: Option<Arc<Request>>,
-    place: usize,
-    frame: Option<oneshot::Sender<Treatment>>,
+    /// The run's proxies on Toxiproxy, if a fault has asked for them.
+    pub chain: Option<Arc<Chain>>,
+    pub(super) place: usize,
+    pub(super) frame: Option<oneshot::Sender<Treatment>>,
     on_lift: Vec<Box<dyn FnOnce() + Send + Sync>>,
     pub(super) began: Moment,
     /// The events since the strike.
@@ -47,6 +50,7 @@ impl Strike {
             stage,
             fault,
             request,
+            chain: None,
             place,
             frame,
             on_lift: Vec::new(),
@@ -77,7 +81,7 @@ impl Strike {
         })
     }
 
-    fn struck_a_reply(&self) -> bool {
+    pub fn struck_a_reply(&self) -> bool {
         self.fault.when.pattern().is_some_and(|pattern| pattern.leg == Leg::Reply)
     }
 
@@ -112,6 +116,19 @@ impl Strike {
         self.when_lifted(move || drop(frame.map(|frame| frame.send(treatment))));
         self.fired(format!("{} {told}", self.subject()));
         self.lasts().await
+    }
+
+    /// Keeps the struck request while the fault lasts, and then delivers it whether or not the sink
+    /// still waits. The frame that ends the fault goes on once the broker has answered.
+    pub async fn deliver_late(&mut self, cut: bool, told: &str) -> Result<(), FaultError> {
+        let ((deliver, release), (answered, reply)) = (oneshot::channel(), oneshot::channel());
+        self.fired(format!("{} {told}", self.subject()));
+        self.treat(Treatment::Detach { cut, release, answered });
+        self.lasts().await?;
+        deliver.send(()).ok();
+        // Another fault may have discarded it; `proves: [late_request]` asks that it arrived.
+        reply.await.ok();
+        Ok(())
     }
 
     /// Holds the struck instance's requests of one kind until the fault is lifted. On a slow
@@ -150,8 +167,13 @@ impl Strike {
 
     /// Records that the fault has taken effect. `told` is a lower-case clause in the past tense.
     pub fn fired(&self, told: String) {
-        self.stage.journal.record(What::Fired { fault: self.place, told });
         let state = if self.fault.end.is_some() { State::InForce } else { State::Changing };
+        self.fired_into(state, told);
+    }
+
+    /// Like [`Self::fired`], for a fault that knows better whether feeding may go on.
+    pub fn fired_into(&self, state: State, told: String) {
+        self.stage.journal.record(What::Fired { fault: self.place, told });
         self.stage.traps.fired(self.place, state);
     }
 

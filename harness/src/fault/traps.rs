@@ -28,6 +28,8 @@ pub(crate) enum State {
     Waiting,
     /// It is taking effect, or being lifted. No new batch is fed meanwhile.
     Changing,
+    /// It waits for a frame or a connection to strike, which only the sink can bring.
+    Armed,
     InForce,
     Lifted,
 }
@@ -96,9 +98,9 @@ impl Traps {
     }
 
     /// Makes room for one more fault, and gives its place.
-    pub(super) fn enlist(&self) -> usize {
+    pub(super) fn enlist(&self, state: State) -> usize {
         let mut inner = self.lock();
-        inner.states.push(State::Waiting);
+        inner.states.push(state);
         inner.states.len() - 1
     }
 
@@ -107,6 +109,26 @@ impl Traps {
         let mut inner = self.lock();
         inner.traps.push(Trap { fault, trigger, seen: 0, spring });
         inner.spring_due();
+        catch
+    }
+
+    pub(super) fn enter(&self, fault: usize, state: State) {
+        self.lock().states[fault] = state;
+        self.changed.notify_one();
+    }
+
+    /// Sets the trap of a fault that was getting ready. It is `Changing` throughout if it is due.
+    pub(super) fn set_when_ready(
+        &self,
+        fault: usize,
+        trigger: Trigger,
+    ) -> oneshot::Receiver<Catch> {
+        let catch = self.set(fault, trigger);
+        let mut inner = self.lock();
+        if inner.traps.iter().any(|trap| trap.fault == fault) {
+            inner.states[fault] = State::Waiting;
+        }
+        self.changed.notify_one();
         catch
     }
 

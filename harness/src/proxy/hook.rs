@@ -86,9 +86,12 @@ pub(crate) enum Treatment {
     },
     /// Fits a Metadata reply.
     Metadata(MetadataEdit),
-    /// Fits a request. The sink's connection is reset now and the broker's kept. The request is
-    /// forwarded on `release`, or discarded if that sender is dropped.
+    /// Fits a request. It is forwarded on `release` even if the sink's connection has ended by
+    /// then, or discarded if that sender is dropped. The requests behind it wait, and are
+    /// discarded if that connection ends.
     Detach {
+        /// Reset the sink's connection now.
+        cut: bool,
         release: oneshot::Receiver<()>,
         answered: oneshot::Sender<Reply>,
     },

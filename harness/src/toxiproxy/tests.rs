@@ -143,7 +143,7 @@ async fn a_toxic_for_a_server_that_has_stopped_is_an_error_and_the_next_run_gets
 
 #[rstest]
 #[case(ToxicKind::Bandwidth { bytes_per_second: 999 }, "lowest bandwidth")]
-#[case(ToxicKind::Slicer { size: 0, variation: 0, delay: MS }, "less than the size")]
+#[case(ToxicKind::Slicer { size: 0, variation: 0, delay: MS }, "larger than its variation")]
 #[case(ToxicKind::Reset { after: Duration::MAX }, "too large")]
 fn values_that_would_harm_the_server_never_reach_it(#[case] kind: ToxicKind, #[case] cause: &str) {
     assert!(on_replies(kind).pack().unwrap_err().to_string().contains(cause));

@@ -56,7 +56,7 @@ impl ToxicKind {
                 Some("the lowest bandwidth is 1000 bytes a second")
             }
             Self::Slicer { size, variation, .. } if variation >= size => {
-                Some("the variation must be less than the size")
+                Some("a slice must be larger than its variation")
             }
             _ if self.attributes().1.iter().any(|(_, value)| *value > u32::MAX.into()) => {
                 Some("a value is too large")

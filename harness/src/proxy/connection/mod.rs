@@ -172,6 +172,9 @@ impl Connection {
     fn obey(&mut self, cx: &mut Context<'_>) -> bool {
         let Poll::Ready(order) = self.me.switch.poll_past(self.obeyed, cx) else { return false };
         self.obeyed = order;
+        if self.sink.is_some() {
+            self.discard_detached();
+        }
         if order == Order::Reset {
             self.end(self.me.ordered_reset());
         }

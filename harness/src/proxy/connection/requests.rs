@@ -22,7 +22,7 @@ pub(super) struct Queued {
     asked: Asked,
 }
 
-/// A request that outlives the connection that it came on.
+/// A request that may outlive the connection that it came on.
 pub(super) struct Detached {
     queued: Queued,
     release: oneshot::Receiver<()>,
@@ -59,7 +59,8 @@ impl Connection {
 
     /// As on a network, what the sink sent still arrives, unless a fault stands in its way.
     pub(super) fn hang_up(&mut self) {
-        for queued in self.queued.remove_from(|pending| !pending.is_pass()) {
+        let is_blocked = self.detached.is_some();
+        for queued in self.queued.remove_from(|pending| is_blocked || !pending.is_pass()) {
             self.mark(queued.request.id, Treated::Discarded);
         }
         self.end(Ending::close("the sink hung up"));
@@ -98,7 +99,7 @@ impl Connection {
     }
 
     fn can_forward(&self) -> bool {
-        matches!(&self.broker, Upstream::Open(broker) if !broker.is_sending())
+        self.detached.is_none() && matches!(&self.broker, Upstream::Open(it) if !it.is_sending())
     }
 
     pub(super) fn treat_request(&mut self, cx: &mut Context<'_>) -> bool {
@@ -129,11 +130,13 @@ impl Connection {
                 self.me.misfit(id);
                 self.pass(queued);
             }
-            Treatment::Detach { release, answered } => {
+            Treatment::Detach { cut, release, answered } => {
                 if !was_held {
                     self.mark(id, Treated::Held);
                 }
-                self.cut(self.me.ordered_reset());
+                if cut {
+                    self.cut(self.me.ordered_reset());
+                }
                 self.detached = Some(Detached { queued, release, answered });
             }
         }
@@ -210,7 +213,10 @@ impl Connection {
                 self.mark(queued.request.id, Treated::Released);
                 self.forward(queued, None, Some(answered));
             }
-            None => self.discard_detached(),
+            None => {
+                self.discard_detached();
+                self.cut(self.me.ordered_reset());
+            }
         }
         true
     }

@@ -261,7 +261,7 @@ async fn when_the_broker_closes_the_sink_still_gets_the_replies_that_are_due() {
 async fn a_detached_request_outlives_its_sink(#[values(true, false)] is_released: bool) {
     let rig = Rig::new().await;
     let ((go, release), (answered, reply)) = (oneshot::channel(), oneshot::channel());
-    rig.treat(Leg::Request, 1, Treatment::Detach { release, answered });
+    rig.treat(Leg::Request, 1, Treatment::Detach { cut: true, release, answered });
     let (mut sink, mut broker) = rig.connect().await;
     sink.commit([1]).await;
     assert!(sink.ends().await);
@@ -279,6 +279,33 @@ async fn a_detached_request_outlives_its_sink(#[values(true, false)] is_released
     broker.ends().await;
     let then = if is_released { Released } else { Discarded };
     assert_eq!(rig.treated()[..2], [(1, Leg::Request, Held), (1, Leg::Request, then)]);
+}
+
+#[rstest]
+#[tokio::test]
+async fn a_delayed_request_arrives_whether_or_not_its_sink_waits(
+    #[values(true, false)] waits: bool,
+) {
+    let rig = Rig::new().await;
+    let ((go, release), (answered, reply)) = (oneshot::channel(), oneshot::channel());
+    rig.treat(Leg::Request, 1, Treatment::Detach { cut: false, release, answered });
+    let (mut sink, mut broker) = rig.connect().await;
+    sink.commit(1..=2).await;
+    rig.request(2).await;
+    if !waits {
+        sink.0.shutdown().await.unwrap();
+        soon(rig.proxy.closed(ONE)).await;
+    }
+    go.send(()).unwrap();
+    broker.takes([1]).await;
+    broker.confirm([1]).await;
+    assert!(soon(reply).await.unwrap().accepted());
+    if waits {
+        sink.hears([1]).await;
+        broker.takes([2]).await;
+    } else {
+        broker.ends().await;
+    }
 }
 
 #[tokio::test]

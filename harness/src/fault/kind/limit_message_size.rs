@@ -1,0 +1,40 @@
+use bytesize::ByteSize;
+use kafka_protocol::ResponseError::MessageTooLarge;
+
+use super::prelude::*;
+
+const SETTING: &str = "max.message.bytes";
+
+/// The output topic's `max.message.bytes` is lowered on the broker, and restored when the fault
+/// ends. The struck frame waits for the change. It lasts from the first write that is refused.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct LimitMessageSize {
+    /// The largest record batch that the broker takes, after compression, such as `1KiB`.
+    #[schemars(with = "crate::document::Text")]
+    size: ByteSize,
+}
+
+#[async_trait]
+impl Fault for LimitMessageSize {
+    fn profile(&self) -> Profile {
+        Profile { lasting: Lasting::Always, ..Profile::default() }
+    }
+
+    fn validate(&self, _: &PlannedFault, _: &ScenarioFile) -> Result<(), Objection> {
+        let objection = Objection::new("size", "this is no lower than a broker's default");
+        (self.size <= ByteSize::mib(1)).then_some(()).ok_or(objection.help("write `1MiB` or less"))
+    }
+
+    async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
+        let (stage, bytes) = (strike.stage.clone(), self.size.as_u64().to_string());
+        let (client, output) = (stage.broker.client(), &stage.topics.output);
+        client.set_topic_setting(output, SETTING, Some(&bytes)).await?;
+        let told =
+            format!("the broker began to refuse writes over {bytes} bytes{}", strike.occasion());
+        let is_refusal = |error| error == MessageTooLarge.code();
+        let lasted = strike.lasts_once_refused(is_refusal, told).await;
+        client.set_topic_setting(output, SETTING, None).await?;
+        lasted
+    }
+}

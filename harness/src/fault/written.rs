@@ -1,0 +1,33 @@
+//! The topic that a fault on the broker is aimed at.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Stage;
+
+/// A topic that the sink writes to.
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Written {
+    #[default]
+    Output,
+    Progress,
+}
+
+impl Written {
+    /// Its name and its number of partitions.
+    pub fn on(self, stage: &Stage) -> (String, u32) {
+        let [output, progress] = stage.written_topics();
+        match self {
+            Self::Output => output,
+            Self::Progress => progress,
+        }
+    }
+
+    pub fn told(self) -> &'static str {
+        match self {
+            Self::Output => "the output topic",
+            Self::Progress => "the progress topic",
+        }
+    }
+}
