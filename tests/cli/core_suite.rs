@@ -1,1 +1,157 @@
+//! `onecopy run`: its verdicts, its exit codes, and what it leaves behind.
 
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use onecopy::check::{Kind, Verdict};
+use onecopy::history::What;
+use rstest::rstest;
+
+use crate::support::{Folder, repository};
+
+const NEVER_TRIGGERS: &str = "
+version: 1
+faults:
+  - when: {request: EndTxn, batch: 2, nth: 50}
+    do: drop_reply
+";
+
+const NEVER_ENDS: &str = "
+version: 1
+faults:
+  - when: {request: EndTxn, batch: 2}
+    do: pause_sink
+    for: 1h
+";
+
+/// A driven sink in shell, which says `lines` and then reads its input to the end.
+fn talker(lines: &str) -> String {
+    let command = serde_json::json!(["sh", "-c", "printf '%s\\n' \"$0\"; cat >/dev/null", lines]);
+    format!("version: 1\nmode: driven\ncommand: {command}")
+}
+
+#[test]
+fn the_reference_sink_passes_core_and_each_run_leaves_its_evidence() {
+    let folder = Folder::new();
+    let finished = folder.run(&["--seed", "7"]).all_pass().says("Apache Kafka 4.4");
+    let scenarios = std::fs::read_dir(repository("scenarios/core")).unwrap().count();
+    assert_eq!(finished.report().runs.len(), scenarios);
+
+    let evidence = finished.out.join(finished.run_of("outage-mid-batch").evidence.unwrap());
+    for file in ["history.json", "scenario.yaml", "sink-1.log", "broker.log"] {
+        assert!(evidence.join(file).exists(), "{file}");
+    }
+    assert_eq!(finished.history_of("outage-mid-batch").setup.seed, 7);
+    folder.onecopy(&["validate", evidence.join("scenario.yaml").to_str().unwrap()]).exits(0);
+}
+
+#[test]
+fn a_failure_tells_the_records_the_offsets_and_the_fault() {
+    let folder = Folder::new();
+    let finished = folder
+        .run(&["core/late-commit-reply", "--flaw", "timeout-as-failure", "--repeat", "2"])
+        .fails("late-commit-reply", Kind::Duplicate)
+        .says("records 100–199 (batch 2) are committed twice")
+        .says("offsets")
+        .says("The reply to the commit of batch 2 was held back at");
+    let runs = finished.report().runs;
+    assert_eq!(runs.len(), 2);
+    assert!(runs.iter().all(|run| run.first_attempt.is_none()), "a failure is never played again");
+}
+
+#[test]
+fn a_trigger_that_never_occurs_is_inconclusive_twice() {
+    let folder = Folder::new();
+    let finished = folder.write("never.yaml", NEVER_TRIGGERS).run(&["never.yaml", "core/no-fault"]);
+    let run = finished.exits(3).says("its trigger never occurred").run_of("never");
+    assert_eq!(run.verdict, Verdict::Inconclusive);
+    assert_eq!(run.first_attempt.unwrap().verdict, Verdict::Inconclusive);
+}
+
+#[test]
+fn a_wrong_scenario_is_refused_before_any_broker_starts() {
+    let folder = Folder::new();
+    folder.write("typo.yaml", &NEVER_TRIGGERS.replace("drop_reply", "drop_replay"));
+    for subcommand in ["run", "validate"] {
+        let output = folder.command(&[subcommand, "typo.yaml"]).env("PATH", "").output().unwrap();
+        folder.finished(output).exits(2).says("typo.yaml:5:9").says("did you mean `drop_reply`?");
+    }
+    assert!(!folder.path().join("onecopy-out").exists());
+}
+
+#[rstest]
+#[case(&["run", "no-such-suite"], 2, "the suites are")]
+#[case(&["run", "--flaw", "no-such-flaw"], 2, "`onecopy flaws` lists them")]
+#[case(&["run", "--jobs", "0"], 2, "--jobs")]
+#[case(&["run", "--tag", "no-such-tag"], 3, "no scenario matches")]
+#[case(&["list", "--tag", "FENCING"], 0, "core/fenced-by-replacement")]
+#[case(&["validate", concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")], 0, "valid scenarios")]
+#[case(&["completions", "bash"], 0, "--fail-fast")]
+#[case(&["schema"], 0, "known_failures")]
+fn the_command_line_answers(#[case] arguments: &[&str], #[case] code: i32, #[case] words: &str) {
+    Folder::new().onecopy(arguments).exits(code).says(words);
+}
+
+#[test]
+fn a_timeout_still_writes_the_report() {
+    let folder = Folder::new();
+    let finished = folder.write("long.yaml", NEVER_ENDS).run(&["long.yaml", "--timeout", "1s"]).exits(3);
+    assert_eq!(finished.report().problem.as_deref(), Some("the timeout of 1s passed"));
+}
+
+#[rstest]
+fn a_signal_leaves_no_process_or_folder_behind(#[values("INT", "TERM")] signal: &str) {
+    let (folder, temporary) = (Folder::new(), Folder::new());
+    folder.write("long.yaml", NEVER_ENDS);
+    let mut command = folder.command(&["run", "--broker", "kafka", "long.yaml", "core/no-fault"]);
+    let mut onecopy = command.env("TMPDIR", temporary.path()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(onecopy.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("core/no-fault")));
+    let children = Command::new("pgrep").args(["-P", &onecopy.id().to_string(), "java|onecopy"]).output();
+    let children = String::from_utf8(children.expect("pgrep must be installed").stdout).unwrap();
+    assert!(!children.is_empty());
+
+    Command::new("kill").args(["-s", signal, &onecopy.id().to_string()]).status().unwrap();
+    let finished = folder.finished(onecopy.wait_with_output().unwrap()).exits(3);
+    assert_eq!(finished.run_of("long").verdict, Verdict::Inconclusive);
+    assert_eq!(finished.run_of("no-fault").verdict, Verdict::Pass);
+    for child in children.lines() {
+        let state = Command::new("ps").args(["-o", "stat=", "-p", child]).output().unwrap().stdout;
+        assert!(matches!(state.trim_ascii(), [] | [b'Z', ..]), "process {child} is still there");
+    }
+    assert_eq!(std::fs::read_dir(temporary.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_line_that_breaks_the_driven_protocol_is_quoted() {
+    let folder = Folder::new();
+    folder.write("sink.yaml", &talker("{\"type\":\"hello\",\"version\":1}\nStarting \u{1b}[31mup"));
+    let finished = folder.run(&["--sink", "sink.yaml"]).exits(3).says("in the line `Starting \\u{1b}[31mup`");
+    assert_eq!(finished.report().runs.len(), 1);
+}
+
+#[test]
+fn a_sink_that_acknowledges_and_writes_nothing_has_lost_its_records() {
+    let script = r#"
+        echo '{"type":"hello","version":1}'; echo '{"type":"ready"}'
+        while read -r line; do
+          case $line in *'"commit"'*) echo "$line" | sed 's/"commit"/"committed"/';; esac
+        done"#;
+    let folder = Folder::new();
+    folder.write("liar.sh", script).write("sink.yaml", "version: 1\nmode: driven\ncommand: [sh, liar.sh]");
+    let finished = folder.run(&["core/no-fault", "--sink", "sink.yaml"]).fails("core/no-fault", Kind::Lost);
+    let events = finished.history_of("core/no-fault").events;
+    assert!(events.iter().any(|event| matches!(event.what, What::Acknowledged { .. })));
+}
+
+#[test]
+fn a_sink_that_cannot_start_gets_one_message() {
+    let folder = Folder::new();
+    let sink = |command: &str| format!("version: 1\nmode: pipeline\ncommand: {command}");
+    folder.write("sink.yaml", &sink("[no-such-program]"));
+    folder.run(&["--sink", "sink.yaml"]).exits(2).says("`no-such-program` was not found");
+
+    folder.write("sink.yaml", &sink("[sh, -c, 'echo no module named kafka >&2; exit 1']"));
+    let finished = folder.run(&["--sink", "sink.yaml"]).exits(3).says("| no module named kafka");
+    assert_eq!(finished.report().runs.len(), 1);
+}

@@ -2,6 +2,8 @@
 
 mod recognise;
 mod records;
+#[cfg(test)]
+mod tests;
 
 use bytesize::ByteSize;
 use schemars::JsonSchema;

@@ -1,0 +1,81 @@
+use std::sync::Arc;
+
+use bytes::Bytes;
+use regex::bytes::Regex;
+use rstest::rstest;
+
+use super::*;
+use crate::wire::{Identify, Record, batch, encode};
+
+fn recogniser() -> Recogniser {
+    let workload = Workload { nulls: true, headers: true, ..Workload::default() };
+    Recogniser::exact(Arc::new(Records::new(workload, 1)), "out")
+}
+
+/// The id found in record `id` after `change`, and the part that then differs.
+fn seen(recogniser: &Recogniser, id: u64, change: fn(&mut Record)) -> (Option<u64>, Option<String>) {
+    let mut record = recogniser.records.record(RecordId(id));
+    change(&mut record);
+    let mut seen = (None, None);
+    let encoded = encode::batch(encode::Header::default(), &[record]);
+    batch::split(encoded).next().unwrap().unwrap().for_each(|raw| {
+        let id = recogniser.id("out", &raw);
+        let difference = id.and_then(|id| recogniser.difference(id, &raw));
+        seen = (id.map(|id| id.0), difference.map(|difference| difference.part));
+    }).unwrap();
+    seen
+}
+
+fn text(text: &'static str) -> Option<Bytes> {
+    Some(Bytes::from(text))
+}
+
+fn with_field(record: &mut Record) {
+    let mut json: serde_json::Value = serde_json::from_slice(record.value.as_ref().unwrap()).unwrap();
+    json["seen_at"] = 5.into();
+    record.value = Some(json.to_string().into());
+}
+
+#[test]
+fn every_record_is_recognised_as_it_was_fed() {
+    for id in 0..35 {
+        assert_eq!(seen(&recogniser(), id, |_| {}), (Some(id), None));
+    }
+}
+
+#[rstest]
+#[case::null_key_filled(1, |r: &mut Record| r.key = text("id-0"), "key")]
+#[case::null_key_emptied(1, |r: &mut Record| r.key = text(""), "key")]
+#[case::null_value_emptied(3, |r: &mut Record| r.value = text(""), "value")]
+#[case::empty_value_nulled(5, |r: &mut Record| r.value = None, "value")]
+#[case::value_changed(0, with_field, "value")]
+#[case::repeated_header_lost(6, |r: &mut Record| r.headers.truncate(1), "headers")]
+#[case::null_header_emptied(2, |r: &mut Record| r.headers[1].1 = text(""), "headers")]
+fn a_changed_record_keeps_its_id_and_differs(#[case] id: u64, #[case] change: fn(&mut Record), #[case] part: &str) {
+    assert_eq!(seen(&recogniser(), id, change), (Some(id), Some(part.to_owned())));
+}
+
+#[rstest]
+#[case(IdRule::Key, |r: &mut Record| (r.key, r.value) = (text("14"), text("x")))]
+#[case(IdRule::Header("n".into()), |r: &mut Record| r.headers.push(("n".into(), text("id-14"))))]
+#[case(IdRule::JsonPointer("/in/id".into()), |r: &mut Record| r.value = text(r#"{"in":{"id":14}}"#))]
+#[case(IdRule::Pattern(Regex::new("#(.+);").unwrap()), |r: &mut Record| r.value = text("order #14;"))]
+fn an_id_is_found_where_the_sink_file_says(#[case] rule: IdRule, #[case] change: fn(&mut Record)) {
+    assert_eq!(seen(&Recogniser { rule, ..recogniser() }, 0, change).0, Some(14));
+}
+
+#[test]
+fn only_what_is_ignored_may_change() {
+    let ignored = Ignored { fields: vec!["/seen_at".into()], headers: vec!["at".into()], ..Ignored::default() };
+    let lenient = Recogniser { ignored, ..recogniser() };
+    assert_eq!(seen(&lenient, 0, with_field).1, None);
+    assert_eq!(seen(&lenient, 0, |r| r.headers.push(("at".into(), None))).1, None);
+    assert!(seen(&lenient, 0, |r| r.value = text(r#"{"id":0,"data":"","seen_at":1}"#)).1.is_some());
+    assert!(seen(&lenient, 0, |r| r.headers.push(("other".into(), None))).1.is_some());
+}
+
+#[test]
+fn the_closing_batch_touches_every_partition() {
+    let expected = Workload { records: 1, partitions: 5, ..Workload::default() }.expected();
+    assert_eq!(expected.batches.last().unwrap().ids, IdRange::new(3, 7));
+}
