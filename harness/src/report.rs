@@ -7,8 +7,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Kind, Verdict, Violation};
-use crate::history::{BrokerInfo, StoredFileError, load_versioned};
+use crate::check::{Judgement, Kind, Verdict, Violation, judge};
+use crate::history::{BrokerInfo, History, StoredFileError, load_versioned};
 
 /// The version of the report format that this build writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -92,6 +92,34 @@ pub enum Standing {
 }
 
 impl RunReport {
+    /// Judges a stored history again.
+    pub fn of(history: &History) -> Self {
+        Self::judged(history, judge(history))
+    }
+
+    pub(crate) fn judged(history: &History, judgement: Judgement) -> Self {
+        let setup = &history.setup;
+        let Judgement { verdict, violations, reasons, remarks } = judgement;
+        Self {
+            scenario: setup.scenario.clone(),
+            verdict,
+            seconds: history.events.last().map_or(0.0, |event| event.at.seconds()),
+            violations,
+            reasons,
+            remarks,
+            description: setup.description.clone(),
+            file: None,
+            fault_lines: Vec::new(),
+            seed: setup.seed,
+            round: 1,
+            broker: (setup.broker.nodes > 0).then(|| setup.broker.clone()),
+            evidence: None,
+            reproduce: String::new(),
+            known_failure: Vec::new(),
+            first_attempt: None,
+        }
+    }
+
     pub fn standing(&self) -> Standing {
         let known = !self.known_failure.is_empty();
         let as_known = |violation: &Violation| self.known_failure.contains(&violation.kind);

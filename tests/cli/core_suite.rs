@@ -95,7 +95,8 @@ fn the_command_line_answers(#[case] arguments: &[&str], #[case] code: i32, #[cas
 #[test]
 fn a_timeout_still_writes_the_report() {
     let folder = Folder::new();
-    let finished = folder.write("long.yaml", NEVER_ENDS).run(&["long.yaml", "--timeout", "1s"]).exits(3);
+    let finished =
+        folder.write("long.yaml", NEVER_ENDS).run(&["long.yaml", "--timeout", "1s"]).exits(3);
     assert_eq!(finished.report().problem.as_deref(), Some("the timeout of 1s passed"));
 }
 
@@ -104,10 +105,12 @@ fn a_signal_leaves_no_process_or_folder_behind(#[values("INT", "TERM")] signal: 
     let (folder, temporary) = (Folder::new(), Folder::new());
     folder.write("long.yaml", NEVER_ENDS);
     let mut command = folder.command(&["run", "--broker", "kafka", "long.yaml", "core/no-fault"]);
-    let mut onecopy = command.env("TMPDIR", temporary.path()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut onecopy =
+        command.env("TMPDIR", temporary.path()).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(onecopy.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert!(lines.any(|line| line.contains("core/no-fault")));
-    let children = Command::new("pgrep").args(["-P", &onecopy.id().to_string(), "java|onecopy"]).output();
+    let children =
+        Command::new("pgrep").args(["-P", &onecopy.id().to_string(), "java|onecopy"]).output();
     let children = String::from_utf8(children.expect("pgrep must be installed").stdout).unwrap();
     assert!(!children.is_empty());
 
@@ -126,7 +129,8 @@ fn a_signal_leaves_no_process_or_folder_behind(#[values("INT", "TERM")] signal: 
 fn a_line_that_breaks_the_driven_protocol_is_quoted() {
     let folder = Folder::new();
     folder.write("sink.yaml", &talker("{\"type\":\"hello\",\"version\":1}\nStarting \u{1b}[31mup"));
-    let finished = folder.run(&["--sink", "sink.yaml"]).exits(3).says("in the line `Starting \\u{1b}[31mup`");
+    let finished =
+        folder.run(&["--sink", "sink.yaml"]).exits(3).says("in the line `Starting \\u{1b}[31mup`");
     assert_eq!(finished.report().runs.len(), 1);
 }
 
@@ -138,8 +142,11 @@ fn a_sink_that_acknowledges_and_writes_nothing_has_lost_its_records() {
           case $line in *'"commit"'*) echo "$line" | sed 's/"commit"/"committed"/';; esac
         done"#;
     let folder = Folder::new();
-    folder.write("liar.sh", script).write("sink.yaml", "version: 1\nmode: driven\ncommand: [sh, liar.sh]");
-    let finished = folder.run(&["core/no-fault", "--sink", "sink.yaml"]).fails("core/no-fault", Kind::Lost);
+    folder
+        .write("liar.sh", script)
+        .write("sink.yaml", "version: 1\nmode: driven\ncommand: [sh, liar.sh]");
+    let finished =
+        folder.run(&["core/no-fault", "--sink", "sink.yaml"]).fails("core/no-fault", Kind::Lost);
     let events = finished.history_of("core/no-fault").events;
     assert!(events.iter().any(|event| matches!(event.what, What::Acknowledged { .. })));
 }

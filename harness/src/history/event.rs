@@ -170,6 +170,8 @@ pub enum What {
         fault: usize,
     },
 
+    /// The sink was silent inside a transaction, so its connections were closed as idle.
+    IdleClosed,
     /// The runner gave up waiting for the sink.
     #[non_exhaustive]
     Stalled {

@@ -20,6 +20,7 @@ const TICK: Duration = Duration::from_millis(50);
 const QUIET: Duration = Duration::from_secs(2);
 /// Longer than the 5 s at which consumers commit their offsets by default.
 const PIPELINE_DONE: Duration = Duration::from_secs(6);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 const DRIVEN_DONE: Duration = Duration::from_millis(500);
 const PIPELINE_WATCH: Duration = Duration::from_secs(1);
 const DRIVEN_WATCH: Duration = Duration::from_millis(250);
@@ -39,6 +40,7 @@ pub(super) struct Conductor<'a> {
     /// How many batches were fed, and how many were found committed.
     fed: usize,
     committed: usize,
+    idle_closes: usize,
     /// The last progress, and the follower's responsive time as of then.
     responsive_at: (Moment, Duration),
 }
@@ -65,6 +67,7 @@ impl<'a> Conductor<'a> {
             vitals: Vitals::default(),
             fed: 0,
             committed: 0,
+            idle_closes: 0,
             responsive_at: Default::default(),
             stage,
         }
@@ -243,11 +246,28 @@ impl<'a> Conductor<'a> {
             } else if let Some(setback) = self.setback() {
                 return Err(setback);
             }
+            self.close_idle_connections();
             let matters = |what: &What| !matches!(what, What::Request(_) | What::Reply(_));
             tokio::select! {
                 () = news.until(matters) => {}
                 () = self.stage.traps.changed() => {}
                 () = sleep(TICK) => {}
+            }
+        }
+    }
+
+    /// A broker closes idle connections after ten minutes, and some clients stir only then. A sink
+    /// that would recover at that point is slow and not stuck, so the wait is cut short for it. This
+    /// is done once for each fault, and never to a sink that no fault has touched.
+    fn close_idle_connections(&mut self) {
+        let limit = self.scenario.file.broker.idle_timeout.map_or(IDLE_TIMEOUT, |span| span.0);
+        if self.vitals.silent_in_transaction(self.stage.journal.now()) >= limit {
+            let lifted =
+                self.stage.traps.states().into_iter().filter(|state| *state == State::Lifted);
+            if self.idle_closes < lifted.count() {
+                self.idle_closes += 1;
+                self.stage.journal.record(What::IdleClosed);
+                self.stage.proxy.reset(None);
             }
         }
     }

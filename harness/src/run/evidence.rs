@@ -14,10 +14,16 @@ const LONGEST_NAME: usize = 80;
 
 /// Makes the output folder, and clears the runs of an earlier report from it.
 pub(crate) fn open(out: &Path) -> Result<(), RunError> {
-    let runs = out.join(RUNS);
-    let stale = runs.exists() && out.join(Report::FILE_NAME).exists();
-    let cleared = if stale { fs::remove_dir_all(&runs) } else { Ok(()) };
-    cleared.and_then(|()| fs::create_dir_all(runs)).map_err(|source| failed(out, source))
+    let (runs, report) = (out.join(RUNS), out.join(Report::FILE_NAME));
+    let open = || {
+        if runs.exists() && report.exists() {
+            fs::remove_dir_all(&runs)?;
+            // If onecopy is killed, the old report must not pass for this invocation's.
+            fs::remove_file(&report)?;
+        }
+        fs::create_dir_all(&runs)
+    };
+    open().map_err(|source| failed(out, source))
 }
 
 /// Writes the evidence under `out`, and gives its folder relative to that.

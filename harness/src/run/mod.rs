@@ -24,6 +24,7 @@ use crate::report::Update;
 use crate::toxiproxy::Toxiproxy;
 pub(crate) use play::{Played, Run};
 pub use series::Plan;
+pub(crate) use series::{default_jobs, unfit};
 
 /// What a [`Runner`] plays on.
 #[derive(Debug, Clone, Default)]
@@ -73,7 +74,9 @@ impl Interruption {
     /// Does `work`, unless interrupted first.
     pub async fn or<T>(&self, work: impl Future<Output = T>) -> Result<T, RunError> {
         let outcome = self.token.run_until_cancelled(work).await;
-        outcome.ok_or_else(|| RunError::Interrupted(self.reason().unwrap_or_default().to_owned()))
+        outcome.ok_or_else(|| {
+            RunError::Interrupted(self.reason().unwrap_or("it was interrupted").to_owned())
+        })
     }
 
     pub fn reason(&self) -> Option<&str> {
@@ -96,6 +99,12 @@ impl Runner {
 
     pub fn interruption(&self) -> &Interruption {
         &self.interruption
+    }
+
+    /// A runner on the same brokers that can be interrupted alone, and also is whenever this one is.
+    pub(crate) fn with_own_interruption(&self) -> Self {
+        let token = self.interruption.token.child_token();
+        Self { interruption: Interruption { token, reason: Arc::default() }, ..self.clone() }
     }
 
     /// Stops the brokers and servers that this runner started.

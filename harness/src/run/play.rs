@@ -169,27 +169,10 @@ fn judged(scenario: &Scenario, mut history: History) -> (History, Judgement) {
 }
 
 impl Played {
-    /// What the history alone says of the run.
     pub fn report(&self) -> RunReport {
-        let setup = &self.history.setup;
-        let Judgement { verdict, violations, reasons, remarks } = self.judgement.clone();
         RunReport {
-            scenario: setup.scenario.clone(),
-            verdict,
             seconds: self.took.as_secs_f64(),
-            violations,
-            reasons,
-            remarks,
-            description: setup.description.clone(),
-            file: None,
-            fault_lines: Vec::new(),
-            seed: setup.seed,
-            round: 1,
-            broker: (setup.broker.nodes > 0).then(|| setup.broker.clone()),
-            evidence: None,
-            reproduce: String::new(),
-            known_failure: Vec::new(),
-            first_attempt: None,
+            ..RunReport::judged(&self.history, self.judgement.clone())
         }
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use crate::history::{Api, BatchId, Event, ExitCause, InstanceId, Moment, Request, Stall, What};
+use crate::history::{
+    Api, BatchId, Event, ExitCause, InstanceId, Moment, Request, RequestId, Stall, Treated, What,
+};
 
 /// A sink may be in its longest backoff when a fault is lifted.
 const BACKOFF_ALLOWANCE: Duration = Duration::from_secs(10);
@@ -23,6 +25,9 @@ pub(super) struct Vitals {
     ready: Moment,
     /// The last sign of work, polling and heartbeats aside.
     activity: Moment,
+    /// The last request or reply that belongs to a transaction.
+    transaction_traffic: Moment,
+    awaited: HashSet<RequestId>,
     /// The last write to any topic, or newly visible record.
     pub output: Moment,
     /// How many times more records became visible.
@@ -57,6 +62,13 @@ impl Vitals {
         let at = event.at;
         match &event.what {
             What::Request(request) => return self.request(at, request, driven),
+            What::Reply(reply) if self.awaited.remove(&reply.request) => {
+                self.transaction_traffic = at
+            }
+            What::Treated { request, treated: Treated::Discarded, .. } => {
+                return drop(self.awaited.remove(request));
+            }
+            What::IdleClosed => self.transaction_traffic = at,
             What::Progress { distinct, .. } => {
                 (self.output, self.commits) = (at, self.commits + 1);
                 if std::mem::replace(&mut self.distinct, *distinct) < *distinct {
@@ -107,11 +119,15 @@ impl Vitals {
         let instance = self.instances.entry(request.instance).or_default();
         let timeout = Duration::from_millis(request.timeout_ms.unwrap_or(0).into());
         let id = request.transactional_id.as_ref();
+        if id.is_some() {
+            self.awaited.insert(request.id);
+        }
         match request.api {
             Api::Produce => {
                 self.output = at;
                 instance.open_transactions.extend(id.cloned());
             }
+            Api::AddOffsetsToTxn => instance.open_transactions.extend(id.cloned()),
             Api::EndTxn => drop(id.map(|id| instance.open_transactions.remove(id))),
             // A producer with no transactional id sends the largest timeout there is.
             Api::InitProducerId if id.is_some() => {
@@ -147,6 +163,18 @@ impl Vitals {
         let at_rest =
             |i: &Instance| i.working && !i.failed && !i.exited && i.open_transactions.is_empty();
         if self.newest().is_some_and(at_rest) { now.since(self.activity) } else { Duration::ZERO }
+    }
+
+    /// For how long the sink has had a transaction open, with nothing of it on the wire and no fault in force.
+    pub fn silent_in_transaction(&self, now: Moment) -> Duration {
+        let is_open = self
+            .newest()
+            .is_some_and(|i| !i.exited && !i.failed && !i.open_transactions.is_empty());
+        if is_open && self.awaited.is_empty() && self.faults_in_force.is_empty() {
+            now.since(self.transaction_traffic.max(self.progress))
+        } else {
+            Duration::ZERO
+        }
     }
 
     pub fn newest_has_failed(&self) -> bool {

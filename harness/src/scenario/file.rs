@@ -80,6 +80,10 @@ pub(crate) struct BrokerFile {
     /// 1 or 2. By default, the broker's own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub transaction_protocol: Option<u8>,
+    /// How long a sink may be silent inside a transaction before its connections are closed, as a
+    /// broker closes idle ones after 10 minutes. By default 5s.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub idle_timeout: Option<Span>,
 }
 
 /// The sink's timeouts. Make one short only in a scenario that is about it.

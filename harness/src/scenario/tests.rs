@@ -21,7 +21,10 @@ fn refusal(yaml: &str) -> InputError {
 fn a_fault_that_strikes_a_reply_needs_no_phase() {
     let scenario = Scenario::parse("s", PLAIN).unwrap();
     let pattern = scenario.faults[0].when.pattern().unwrap();
-    assert_eq!((pattern.api, pattern.leg, pattern.batch), (Api::EndTxn, Leg::Reply, Some(BatchId(2))));
+    assert_eq!(
+        (pattern.api, pattern.leg, pattern.batch),
+        (Api::EndTxn, Leg::Reply, Some(BatchId(2)))
+    );
     assert_eq!(scenario.faults[0].end, Some(End::Word(EndWord::CallTimeout)));
     assert_eq!(scenario.fault_lines(), [5]);
 }
@@ -36,7 +39,8 @@ fn a_fault_that_strikes_a_reply_needs_no_phase() {
 #[case::anchors(PLAIN.replace("{batches: 3,", "{<<: &size {batches: 3},"))]
 #[case::as_resolved(Scenario::parse("s", PLAIN).unwrap().to_yaml())]
 fn a_file_as_people_save_it_gives_the_same_scenario(#[case] yaml: String) {
-    let (found, clean) = (Scenario::parse("s", &yaml).unwrap(), Scenario::parse("s", PLAIN).unwrap());
+    let (found, clean) =
+        (Scenario::parse("s", &yaml).unwrap(), Scenario::parse("s", PLAIN).unwrap());
     assert_eq!(found.to_yaml(), clean.to_yaml());
 }
 
@@ -116,7 +120,8 @@ fn a_suite_is_every_yaml_file_under_a_folder_and_every_wrong_one_is_told() {
     let write = |name: &str, text: &str| std::fs::write(suite.join(name), text).unwrap();
     ["b.YML", "a.yaml", "deep/c.yml"].iter().for_each(|name| write(name, PLAIN));
     ["notes.txt", ".#a.yaml"].iter().for_each(|name| write(name, "not a scenario"));
-    let names: Vec<_> = load_all(&suite).unwrap().into_iter().map(|scenario| scenario.name).collect();
+    let names: Vec<_> =
+        load_all(&suite).unwrap().into_iter().map(|scenario| scenario.name).collect();
     assert_eq!(names, ["mine/a", "mine/b", "mine/deep/c"]);
 
     ["a.yaml", "b.YML"].iter().for_each(|name| write(name, "version: 1\noops: 1"));

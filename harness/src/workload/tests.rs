@@ -13,16 +13,25 @@ fn recogniser() -> Recogniser {
 }
 
 /// The id found in record `id` after `change`, and the part that then differs.
-fn seen(recogniser: &Recogniser, id: u64, change: fn(&mut Record)) -> (Option<u64>, Option<String>) {
+fn seen(
+    recogniser: &Recogniser,
+    id: u64,
+    change: fn(&mut Record),
+) -> (Option<u64>, Option<String>) {
     let mut record = recogniser.records.record(RecordId(id));
     change(&mut record);
     let mut seen = (None, None);
     let encoded = encode::batch(encode::Header::default(), &[record]);
-    batch::split(encoded).next().unwrap().unwrap().for_each(|raw| {
-        let id = recogniser.id("out", &raw);
-        let difference = id.and_then(|id| recogniser.difference(id, &raw));
-        seen = (id.map(|id| id.0), difference.map(|difference| difference.part));
-    }).unwrap();
+    batch::split(encoded)
+        .next()
+        .unwrap()
+        .unwrap()
+        .for_each(|raw| {
+            let id = recogniser.id("out", &raw);
+            let difference = id.and_then(|id| recogniser.difference(id, &raw));
+            seen = (id.map(|id| id.0), difference.map(|difference| difference.part));
+        })
+        .unwrap();
     seen
 }
 
@@ -31,7 +40,8 @@ fn text(text: &'static str) -> Option<Bytes> {
 }
 
 fn with_field(record: &mut Record) {
-    let mut json: serde_json::Value = serde_json::from_slice(record.value.as_ref().unwrap()).unwrap();
+    let mut json: serde_json::Value =
+        serde_json::from_slice(record.value.as_ref().unwrap()).unwrap();
     json["seen_at"] = 5.into();
     record.value = Some(json.to_string().into());
 }
@@ -51,7 +61,11 @@ fn every_record_is_recognised_as_it_was_fed() {
 #[case::value_changed(0, with_field, "value")]
 #[case::repeated_header_lost(6, |r: &mut Record| r.headers.truncate(1), "headers")]
 #[case::null_header_emptied(2, |r: &mut Record| r.headers[1].1 = text(""), "headers")]
-fn a_changed_record_keeps_its_id_and_differs(#[case] id: u64, #[case] change: fn(&mut Record), #[case] part: &str) {
+fn a_changed_record_keeps_its_id_and_differs(
+    #[case] id: u64,
+    #[case] change: fn(&mut Record),
+    #[case] part: &str,
+) {
     assert_eq!(seen(&recogniser(), id, change), (Some(id), Some(part.to_owned())));
 }
 
@@ -66,7 +80,11 @@ fn an_id_is_found_where_the_sink_file_says(#[case] rule: IdRule, #[case] change:
 
 #[test]
 fn only_what_is_ignored_may_change() {
-    let ignored = Ignored { fields: vec!["/seen_at".into()], headers: vec!["at".into()], ..Ignored::default() };
+    let ignored = Ignored {
+        fields: vec!["/seen_at".into()],
+        headers: vec!["at".into()],
+        ..Ignored::default()
+    };
     let lenient = Recogniser { ignored, ..recogniser() };
     assert_eq!(seen(&lenient, 0, with_field).1, None);
     assert_eq!(seen(&lenient, 0, |r| r.headers.push(("at".into(), None))).1, None);
