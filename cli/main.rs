@@ -1,14 +1,21 @@
 //! The `onecopy` command. Each subcommand has a file of its own.
 
+mod check;
 mod completions;
+mod diff;
 mod doctor;
+mod explore;
 mod flaws;
+mod init;
 mod list;
+mod merge;
 mod reference_sink;
+mod replay;
 mod report;
 mod run;
 mod schema;
 mod shared;
+mod shrink;
 mod validate;
 
 use std::process::ExitCode;
@@ -32,6 +39,13 @@ const EXIT_CODES: &str = "Exit codes: 0 passed, 1 a violation, 2 bad usage or in
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Explore(explore::Args),
+    Shrink(shrink::Args),
+    Replay(replay::Args),
+    Check(check::Args),
+    Diff(diff::Args),
+    Merge(merge::Args),
+    Init(init::Args),
     List(list::Args),
     Validate(validate::Args),
     Report(report::Args),
@@ -46,6 +60,13 @@ enum Command {
 fn main() -> ExitCode {
     let outcome: Outcome = match Cli::parse().command {
         Command::Run(args) => shared::block_on(args.run()),
+        Command::Explore(args) => shared::block_on(args.run()),
+        Command::Shrink(args) => shared::block_on(args.run()),
+        Command::Replay(args) => shared::block_on(args.run()),
+        Command::Check(args) => args.run(),
+        Command::Diff(args) => args.run(),
+        Command::Merge(args) => args.run(),
+        Command::Init(args) => args.run(),
         Command::List(args) => args.run(),
         Command::Validate(args) => args.run(),
         Command::Report(args) => args.run(),

@@ -2,11 +2,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use onecopy::report::{Report, Shard, Update};
-use onecopy::run::{Plan, Runner};
-use onecopy_reports::Terminal;
+use onecopy::report::Shard;
+use onecopy::run::Plan;
 
-use crate::shared::{self, BrokerArgs, Failure, Outcome, Selection, SinkArgs};
+use crate::shared::{self, BrokerArgs, Failure, Invocation, Outcome, Selection, SinkArgs};
 
 /// Play scenarios against a sink; by default, the `core` suite against the reference sink
 #[derive(clap::Args)]
@@ -52,29 +51,16 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Outcome {
         let (plan, sink) = (self.plan()?, self.sink.spec()?);
-        let interruption = shared::interruption(self.timeout)?;
-        let mut terminal = Terminal::new();
-        let mut on = |update: Update<'_>| terminal.update(update);
-        let played = async {
-            if plan.scenarios.is_empty() {
-                return Err(Failure::obstacle("no scenario matches `--filter` and `--tag`"));
-            }
-            interruption.or(sink.build()).await??;
-            let runner = Runner::new(self.broker.options(), interruption.clone(), &mut on).await?;
-            let report = runner.play_all(&sink, &plan, &mut on).await;
-            runner.stop().await;
-            Ok(report)
+        let invocation = Invocation {
+            sink: &sink,
+            broker: self.broker.options(),
+            timeout: self.timeout,
+            out: &self.out,
         };
-        let report = match played.await {
-            Ok(report) => report,
-            Err(failure) if failure.is_usage => return Err(failure),
-            Err(failure) => {
-                let mut report = Report::new(sink.name());
-                (report.shard, report.problem) = (self.shard, Some(failure.messages.join("\n")));
-                report
-            }
-        };
-        shared::publish(&report, &self.out, terminal)
+        if plan.scenarios.is_empty() {
+            return invocation.fail("no scenario matches `--filter` and `--tag`");
+        }
+        invocation.play(async |runner, on| runner.play_all(&sink, &plan, on).await).await
     }
 
     fn plan(&self) -> Result<Plan, Failure> {

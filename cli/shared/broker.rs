@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 use onecopy::broker::{Choice, KafkaVersion};
+use onecopy::history::History;
 use onecopy::run::Options;
 
 #[derive(clap::Args, Debug, Clone)]
@@ -41,6 +42,16 @@ enum Named {
 }
 
 impl BrokerArgs {
+    /// These flags or, if they name no broker, the local Kafka that a stored run had.
+    pub fn or_as_in(mut self, history: &History) -> Self {
+        let stored = &history.setup.broker;
+        if self.flags().is_empty() && stored.name == "Apache Kafka" {
+            self.kafka_version = stored.version.parse().ok();
+            self.transaction_protocol = (stored.transaction_protocol == 1).then_some(1);
+        }
+        self
+    }
+
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.broker.choice = match (&self.bootstrap, self.broker) {

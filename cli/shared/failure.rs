@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::process::ExitCode;
 
+use onecopy::MergeError;
 use onecopy::history::StoredFileError;
 use onecopy::run::RunError;
 use onecopy::scenario::InputError;
@@ -61,6 +62,12 @@ impl From<SinkError> for Failure {
 impl From<StoredFileError> for Failure {
     fn from(error: StoredFileError) -> Self {
         Self::with_causes(&error, true)
+    }
+}
+
+impl From<MergeError> for Failure {
+    fn from(error: MergeError) -> Self {
+        Self::with_causes(&error, !matches!(error, MergeError::Evidence { .. }))
     }
 }
 

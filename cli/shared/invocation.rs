@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use onecopy::report::{Gate, Report};
-use onecopy::run::Interruption;
+use onecopy::report::{Gate, Report, Update};
+use onecopy::run::{Interruption, Options, Runner};
+use onecopy::sink::SinkSpec;
 use onecopy_reports::Terminal;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -44,6 +45,45 @@ pub fn interruption(timeout: Option<Duration>) -> Result<Interruption, Failure> 
         });
     }
     Ok(interruption)
+}
+
+/// What a subcommand plays with.
+pub struct Invocation<'a> {
+    pub sink: &'a SinkSpec,
+    pub broker: Options,
+    pub timeout: Option<Duration>,
+    pub out: &'a Path,
+}
+
+impl Invocation<'_> {
+    /// Builds the sink, gives `work` a runner, stops the brokers and publishes the report.
+    pub async fn play(
+        self,
+        work: impl AsyncFnOnce(&Runner, &mut (dyn FnMut(Update<'_>) + Send)) -> Report,
+    ) -> Outcome {
+        let interruption = interruption(self.timeout)?;
+        let mut terminal = Terminal::new();
+        let mut on = |update: Update<'_>| terminal.update(update);
+        let played = async {
+            interruption.or(self.sink.build()).await??;
+            let runner = Runner::new(self.broker.clone(), interruption.clone(), &mut on).await?;
+            let report = work(&runner, &mut on).await;
+            runner.stop().await;
+            Ok::<_, Failure>(report)
+        };
+        match played.await {
+            Ok(report) => publish(&report, self.out, terminal),
+            Err(failure) if failure.is_usage => Err(failure),
+            Err(failure) => self.fail(&failure.messages.join("\n")),
+        }
+    }
+
+    /// Publishes a report that says why nothing was played.
+    pub fn fail(&self, problem: &str) -> Outcome {
+        let mut report = Report::new(self.sink.name());
+        report.problem = Some(problem.to_owned());
+        publish(&report, self.out, Terminal::new())
+    }
 }
 
 /// Writes every report, sums up on the terminal, and gives the gate's exit code.

@@ -3,6 +3,7 @@
 mod broker;
 mod failure;
 mod invocation;
+mod search;
 mod selection;
 mod sink;
 mod stock;
@@ -13,8 +14,9 @@ use std::process::ExitCode;
 
 pub use broker::BrokerArgs;
 pub use failure::Failure;
-pub use invocation::{block_on, interruption, publish};
-pub use selection::Selection;
+pub use invocation::{Invocation, block_on, interruption, publish};
+pub use search::SearchArgs;
+pub use selection::{Selection, scenarios_at};
 pub use sink::{SinkArgs, flaw_named};
 
 pub type Outcome = Result<ExitCode, Failure>;

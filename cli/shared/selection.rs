@@ -42,7 +42,7 @@ impl Selection {
         }
         let (mut scenarios, mut messages) = (Vec::new(), Vec::new());
         for target in targets {
-            match load(target) {
+            match scenarios_at(target) {
                 Ok(found) => scenarios.extend(found),
                 Err(failure) => messages.extend(failure.messages),
             }
@@ -63,7 +63,8 @@ impl Selection {
     }
 }
 
-fn load(target: PathBuf) -> Result<Vec<Scenario>, Failure> {
+/// The built-in scenarios of that name, or else those in that file or folder.
+pub fn scenarios_at(target: PathBuf) -> Result<Vec<Scenario>, Failure> {
     let built_in = stock::named(&target.to_string_lossy())?;
     if !built_in.is_empty() {
         Ok(built_in)

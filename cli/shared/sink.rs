@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use onecopy::history::History;
 use onecopy::sink::SinkSpec;
 use sink_under_test::flaw::{self, Flaw};
 
@@ -24,6 +25,27 @@ pub fn flaw_named(name: &str) -> Result<String, &'static str> {
 }
 
 impl SinkArgs {
+    /// These flags or, if they name no sink, the one that a stored run had.
+    pub fn or_as_in(self, history: &History) -> Result<Self, Failure> {
+        let stored = &history.setup.sink;
+        if self.sink.is_some() || self.flaw.is_some() {
+            Ok(self)
+        } else if stored.reference {
+            let flaw =
+                stored.flaw.as_deref().map(flaw_named).transpose().map_err(Failure::usage)?;
+            Ok(Self { sink: None, flaw })
+        } else {
+            let file = stored.file.as_ref().map(PathBuf::from).filter(|file| file.exists());
+            let missing = || {
+                Failure::usage(format!(
+                    "the run's sink, {}, is not here; name it with --sink",
+                    stored.name
+                ))
+            };
+            Ok(Self { sink: Some(file.ok_or_else(missing)?), flaw: None })
+        }
+    }
+
     /// Reads the sink file. Call [`SinkSpec::build`] before playing it.
     pub fn spec(&self) -> Result<SinkSpec, Failure> {
         if let Some(file) = &self.sink {

@@ -1,0 +1,24 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use onecopy::explore::diff;
+use onecopy::history::History;
+
+use crate::shared::{Outcome, say};
+
+/// Show where two histories part, such as a passing and a failing one
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run's folder, or its history.json
+    first: PathBuf,
+    /// Another
+    second: PathBuf,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let (first, second) = (History::load(&self.first)?, History::load(&self.second)?);
+        say(diff(["the first", "the second"], [&first, &second]).trim_end());
+        Ok(ExitCode::SUCCESS)
+    }
+}

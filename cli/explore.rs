@@ -1,0 +1,38 @@
+use std::time::Duration;
+
+use onecopy::report::Shard;
+
+use crate::shared::{Invocation, Outcome, SearchArgs};
+
+/// Search for a fault schedule that breaks a sink, and shrink each one found to a scenario
+#[derive(clap::Args)]
+pub struct Args {
+    /// How long to search; what is found in that time is still shrunk afterwards
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = humantime::parse_duration)]
+    budget: Duration,
+    /// Stop once the first failure is shrunk
+    #[arg(long)]
+    fail_fast: bool,
+    /// Also try late requests under transaction protocol 1, where they break a correct sink
+    #[arg(long)]
+    late_requests: bool,
+    /// Search only this share of the schedules, such as 2/4
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    #[command(flatten)]
+    search: SearchArgs,
+}
+
+impl Args {
+    pub async fn run(self) -> Outcome {
+        let (search, sink) = (&self.search, self.search.sink.spec()?);
+        let mut options = search.options();
+        options.budget = self.budget;
+        options.fail_fast = self.fail_fast;
+        options.late_requests = self.late_requests;
+        options.shard = self.shard;
+        Invocation { sink: &sink, broker: search.broker.options(), timeout: None, out: &search.out }
+            .play(async |runner, on| search.tell(runner.explore(&sink, &options, on).await))
+            .await
+    }
+}

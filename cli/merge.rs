@@ -1,0 +1,21 @@
+use std::path::PathBuf;
+
+use onecopy_reports::Terminal;
+
+use crate::shared::{self, Outcome};
+
+/// Join the output folders of several shards, and exit as the whole would have
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(required = true, value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// The folder for the joined reports and evidence
+    #[arg(long, value_name = "DIR", default_value = shared::DEFAULT_OUT)]
+    out: PathBuf,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        shared::publish(&onecopy::merge(&self.folders, &self.out)?, &self.out, Terminal::new())
+    }
+}

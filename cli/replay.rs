@@ -1,0 +1,79 @@
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use onecopy::check::{Verdict, judge};
+use onecopy::explore::{diff, pinned};
+use onecopy::history::History;
+use onecopy::run::Plan;
+use onecopy::scenario::Scenario;
+
+use crate::shared::{BrokerArgs, Failure, Invocation, Outcome, SinkArgs, say};
+
+/// Play a stored run again, pinned to the same events, and tell where the new run parts from it
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run's folder, or its history.json
+    history: PathBuf,
+    /// How many times to play a failed run at most, until it fails again
+    #[arg(long, value_name = "N", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    repeat: u32,
+    /// How many runs at once
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Add seeded timing jitter and keep every core busy, as is done anyway if the stored run had that
+    #[arg(long)]
+    stress: bool,
+    /// The folder for the pinned scenario, the reports and the evidence
+    #[arg(long, value_name = "DIR", default_value = "onecopy-out/replay")]
+    out: PathBuf,
+    #[command(flatten)]
+    sink: SinkArgs,
+    #[command(flatten)]
+    broker: BrokerArgs,
+}
+
+impl Args {
+    pub async fn run(self) -> Outcome {
+        let stored = History::load(&self.history)?;
+        let (sink_args, broker) = (self.sink.or_as_in(&stored)?, self.broker.or_as_in(&stored));
+        let file = self.out.join("pinned.yaml");
+        let yaml = pinned(&stored)?.to_yaml();
+        std::fs::create_dir_all(&self.out).and_then(|()| std::fs::write(&file, yaml)).map_err(
+            |error| Failure::obstacle(format!("cannot write {}: {error}", file.display())),
+        )?;
+
+        let mut plan = Plan::new(vec![Scenario::load(&file)?], &self.out);
+        plan.seed = stored.setup.seed;
+        plan.jobs = self.jobs;
+        plan.stress = self.stress;
+        plan.fail_fast = true;
+        plan.flags = [sink_args.flags(), broker.flags()].concat();
+        let (sink, failed) = (sink_args.spec()?, judge(&stored).verdict == Verdict::Fail);
+        let invocation =
+            Invocation { sink: &sink, broker: broker.options(), timeout: None, out: &self.out };
+        invocation
+            .play(async |runner, on| {
+                let mut report = runner.play_all(&sink, &plan, on).await;
+                let passed = report.runs.iter().all(|run| run.verdict == Verdict::Pass);
+                if failed && passed && report.problem.is_none() && self.repeat > 1 {
+                    plan.repeat = Some(self.repeat);
+                    report = runner.play_all(&sink, &plan, on).await;
+                }
+                let run = report
+                    .runs
+                    .iter()
+                    .find(|run| run.verdict == Verdict::Fail)
+                    .or(report.runs.first());
+                let folder =
+                    run.and_then(|run| run.evidence.as_ref()).map(|folder| self.out.join(folder));
+                if let Some(Ok(new)) = folder.map(|folder| History::load(&folder)) {
+                    say(format_args!(
+                        "\n{}",
+                        diff(["the stored run", "the new run"], [&stored, &new])
+                    ));
+                }
+                report
+            })
+            .await
+    }
+}

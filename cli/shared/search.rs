@@ -1,0 +1,51 @@
+//! The flags that `explore` and `shrink` share, and how both tell their findings.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use onecopy::explore::{Findings, Options};
+use onecopy::report::Report;
+
+use super::{BrokerArgs, DEFAULT_OUT, SinkArgs, say};
+
+#[derive(clap::Args)]
+pub struct SearchArgs {
+    /// How many runs at once. By default up to 16 for each core, fewer for a sink that is slow to start
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// The seed of the records, the jitter and the random schedules. By default, a random one
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Add seeded timing jitter to every run
+    #[arg(long)]
+    stress: bool,
+    /// The folder for the reports, and for the shrunk scenarios in `found/`
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub sink: SinkArgs,
+    #[command(flatten)]
+    pub broker: BrokerArgs,
+}
+
+impl SearchArgs {
+    pub fn options(&self) -> Options {
+        let mut options = Options::new(&self.out);
+        options.jobs = self.jobs;
+        options.seed = self.seed.unwrap_or(options.seed);
+        options.stress = self.stress;
+        options.flags = [self.sink.flags(), self.broker.flags()].concat();
+        options
+    }
+
+    /// Prints the findings and keeps them as `findings.md`.
+    pub fn tell(&self, findings: Findings) -> Report {
+        let summary = findings.to_string();
+        say(format_args!("\n{}", summary.trim()));
+        let mut report = findings.report;
+        if let Err(error) = std::fs::write(self.out.join("findings.md"), summary + "\n") {
+            report.problem.get_or_insert(format!("cannot write findings.md: {error}"));
+        }
+        report
+    }
+}

@@ -1,0 +1,41 @@
+use std::path::PathBuf;
+
+use onecopy::explore::pinned;
+use onecopy::history::History;
+
+use crate::shared::{Failure, Invocation, Outcome, SearchArgs, scenarios_at};
+
+/// Make a failing scenario as small as it can be, even one that fails only now and then
+#[derive(clap::Args)]
+pub struct Args {
+    /// A scenario file, a built-in scenario, or a failed run's folder
+    #[arg(value_name = "SCENARIO | RUN")]
+    target: PathBuf,
+    #[command(flatten)]
+    search: SearchArgs,
+}
+
+impl Args {
+    pub async fn run(self) -> Outcome {
+        let mut search = self.search;
+        let scenario = if self.target.join(History::FILE_NAME).exists()
+            || self.target.ends_with(History::FILE_NAME)
+        {
+            let history = History::load(&self.target)?;
+            search.sink = search.sink.or_as_in(&history)?;
+            search.broker = search.broker.or_as_in(&history);
+            pinned(&history)?
+        } else {
+            let [scenario] = scenarios_at(self.target)?
+                .try_into()
+                .map_err(|_| Failure::usage("name one scenario, not a suite"))?;
+            scenario
+        };
+        let (sink, options) = (search.sink.spec()?, search.options());
+        Invocation { sink: &sink, broker: search.broker.options(), timeout: None, out: &search.out }
+            .play(async |runner, on| {
+                search.tell(runner.shrink(&sink, &scenario, &options, on).await)
+            })
+            .await
+    }
+}

@@ -1,0 +1,47 @@
+//! Turns a history into a scenario that is pinned to the same events.
+
+use super::edit::Edit;
+use crate::document::WordOr;
+use crate::history::{Api, History, Request, What};
+use crate::scenario::{InputError, Scenario, Topic, WhenFile};
+
+/// The run's scenario without the faults that never triggered, and with each other one aimed at
+/// the very batch, partition and instance that it struck.
+pub fn pinned(history: &History) -> Result<Scenario, InputError> {
+    let mut scenario = Scenario::parse(&history.setup.scenario, &history.setup.resolved)?;
+    for place in (0..scenario.faults.len()).rev() {
+        let triggered = history.events.iter().find_map(|event| match event.what {
+            What::Triggered { fault, request } if fault == place => Some(request),
+            _ => None,
+        });
+        let edited = match triggered {
+            None => Edit::DropFault(place).apply(&scenario),
+            Some(struck) => {
+                let mut file = scenario.file.clone();
+                let request = history.requests().find(|(_, request)| Some(request.id) == struck);
+                if let (Some(WordOr::Mapping(when)), Some((_, request))) =
+                    (&mut file.faults[place].when, request)
+                {
+                    pin(when, request);
+                }
+                Scenario::from_file(scenario.name(), file).ok()
+            }
+        };
+        scenario = edited.unwrap_or(scenario);
+    }
+    Ok(scenario)
+}
+
+fn pin(when: &mut WhenFile, struck: &Request) {
+    // The first match stays the first under a narrower trigger; a later one would not keep its number.
+    if when.nth.is_some_and(|nth| nth.get() > 1) {
+        return;
+    }
+    when.instance = Some(struck.instance);
+    when.batch = when.batch.or(struck.batches.map(|(first, _)| first));
+    if let ([write], Some(Api::Produce), Topic::Output) =
+        (&struck.writes[..], when.request, when.topic.unwrap_or_default())
+    {
+        when.partition = Some(write.partition);
+    }
+}

@@ -1,0 +1,196 @@
+//! The search: plays the most promising schedules until the budget ends.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use tokio::time::{Instant, interval_at, sleep_until};
+
+use super::Options;
+use super::cause::Cause;
+use super::findings::{Findings, Ledger};
+use super::frontier::Frontier;
+use super::ground::Ground;
+use super::moves::Repertoire;
+use super::player::Player;
+use super::schedule::Schedule;
+use crate::check::Verdict;
+use crate::history::What;
+use crate::report::Update;
+use crate::run::{Played, RunError, Runner, unfit};
+use crate::scenario::Scenario;
+use crate::sink::SinkSpec;
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(10);
+
+type Attempt = (Schedule, Scenario, Result<Played, RunError>);
+
+impl Runner {
+    /// Tries fault schedules against a sink, and shrinks each kind of failure into `found/`.
+    pub async fn explore(
+        &self,
+        sink: &SinkSpec,
+        options: &Options,
+        on: &mut (dyn FnMut(Update<'_>) + Send),
+    ) -> Findings {
+        let began = Instant::now();
+        let mut ledger = Ledger::new(sink, options, began.into());
+        let mut player = Player::new(self, sink, options);
+        let clean = Schedule::on(Ground::Plain);
+        let scenario = clean.scenario().expect("the plain ground is valid");
+        let first = async {
+            ledger.open()?;
+            player.play(scenario.clone()).await
+        };
+        let first = match first.await {
+            Ok(first) => first,
+            Err(error) => return ledger.close(Err(error), None),
+        };
+        if let Some(why) = unfit(&first) {
+            let kept = ledger.keep(&first, first.report());
+            return ledger.close(kept.map(|()| Some(why)), None);
+        }
+        player.fit_to(&first, options);
+        let mut frontier =
+            Frontier::new(Repertoire::of(&first.history, options), options.seed, options.shard);
+        for ground in Ground::others(&first.history) {
+            frontier.add(0, Schedule::on(ground));
+        }
+        // The search's own runs can be cut short at the budget's end while shrinking goes on.
+        let mut scout = player.clone();
+        scout.runner = self.with_own_interruption();
+        let (doubted, fired) = Default::default();
+        let mut search =
+            Search { options, began, player, scout, frontier, ledger, on, doubted, fired };
+        let outcome = search.run((clean, scenario, Ok(first))).await;
+        let problem = outcome.map(|()| self.interruption().reason().map(str::to_owned));
+        let summary = search.summary();
+        search.ledger.close(problem, Some(summary))
+    }
+}
+
+struct Search<'a> {
+    options: &'a Options,
+    began: Instant,
+    player: Player,
+    scout: Player,
+    frontier: Frontier,
+    ledger: Ledger<'a>,
+    on: &'a mut (dyn FnMut(Update<'_>) + Send),
+    /// The schedules that were inconclusive once.
+    doubted: HashSet<String>,
+    /// The runs in which every fault fired.
+    fired: u32,
+}
+
+impl Search<'_> {
+    async fn run(&mut self, first: Attempt) -> Result<(), RunError> {
+        let deadline = self.began + self.options.budget;
+        let mut playing: FuturesUnordered<BoxFuture<'static, Attempt>> = FuturesUnordered::new();
+        let mut progress = interval_at(Instant::now() + PROGRESS_EVERY, PROGRESS_EVERY);
+        progress.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let mut outcome = self.take_in(first).await;
+        while outcome.is_ok() && !self.is_over(deadline) {
+            while playing.len() < self.player.jobs
+                && let Some(attempt) = self.start_next(playing.is_empty())
+            {
+                playing.push(attempt);
+            }
+            tokio::select! {
+                Some(attempt) = playing.next() => outcome = self.take_in(attempt).await,
+                () = sleep_until(deadline) => {}
+                _ = progress.tick() => self.tell_progress(),
+            }
+        }
+        // What is under way is given up, but a violation that has been seen is never dropped.
+        self.scout.runner.interruption().interrupt("the search is over");
+        while let Some(attempt) = playing.next().await {
+            let cause = attempt.2.as_ref().ok().and_then(|played| Cause::of(played, None));
+            let is_enough = self.options.fail_fast && !self.ledger.found.is_empty();
+            if cause.is_some() && !is_enough {
+                outcome = outcome.and(self.take_in(attempt).await);
+            }
+        }
+        outcome
+    }
+
+    fn is_over(&self, deadline: Instant) -> bool {
+        Instant::now() >= deadline
+            || self.player.runner.interruption().reason().is_some()
+            || self.options.fail_fast && !self.ledger.found.is_empty()
+    }
+
+    /// Random schedules begin once the first runs have had their chance to show more steps.
+    fn start_next(&mut self, idle: bool) -> Option<BoxFuture<'static, Attempt>> {
+        loop {
+            let may_guess = idle || self.fired as usize > self.player.jobs;
+            let schedule =
+                self.frontier.next().or_else(|| may_guess.then(|| self.frontier.random())?)?;
+            // Validation has the last word on what a real cluster could do.
+            if let Ok(scenario) = schedule.scenario() {
+                let played = self.scout.play(scenario.clone());
+                return Some(Box::pin(async move { (schedule, scenario, played.await) }));
+            }
+        }
+    }
+
+    async fn take_in(&mut self, (schedule, scenario, played): Attempt) -> Result<(), RunError> {
+        let played = played?;
+        let events = &played.history.events;
+        let has_fired = |place| {
+            events.iter().any(|e| matches!(e.what, What::Fired { fault, .. } if fault == place))
+        };
+        let all_fired = (0..scenario.faults.len()).all(has_fired);
+        let verdict = played.judgement.verdict;
+        if let Some(last) = schedule.placements.last() {
+            self.frontier
+                .coverage
+                .record(last, all_fired && matches!(verdict, Verdict::Pass | Verdict::Fail));
+            self.fired += u32::from(all_fired);
+        }
+        if verdict == Verdict::Pass || verdict == Verdict::Fail && schedule.placements.is_empty() {
+            self.frontier.learn(&schedule, &played.history);
+        }
+        match Cause::of(&played, None) {
+            Some(cause) if self.ledger.explains(cause).is_some() => {}
+            Some(_) => self.ledger.shrink(&self.player, &scenario, played, self.on).await?,
+            None if verdict == Verdict::Pass => self.ledger.report.runs.push(played.report()),
+            // A step that was not reached is told in the coverage.
+            None if verdict == Verdict::Skipped || !all_fired => {}
+            None if self.player.runner.interruption().reason().is_some() => {}
+            None if self.doubted.insert(schedule.to_string()) => self.frontier.add(0, schedule),
+            None => self.ledger.keep(&played, played.report())?,
+        }
+        Ok(())
+    }
+
+    fn tell_progress(&mut self) {
+        let (seconds, budget) = (self.began.elapsed().as_secs(), self.options.budget.as_secs());
+        let (fired, waiting, found) =
+            (self.fired, self.frontier.waiting(), self.ledger.found.len());
+        (self.on)(Update::Note(&format!(
+            "{seconds} s of {budget}: {fired} runs whose faults fired, {waiting} schedules waiting, {found} found"
+        )));
+    }
+
+    fn summary(&self) -> String {
+        let rest = match self.frontier.waiting() {
+            0 => "Every enumerated schedule was tried, and then random ones.".to_owned(),
+            waiting => {
+                format!("The search ended with {waiting} enumerated schedules still untried.")
+            }
+        };
+        let result = if self.ledger.found.is_empty() {
+            "None of them showed a violation, which says nothing about the schedules that were not tried."
+        } else {
+            "Each cause of failure is below, shrunk."
+        };
+        let seconds = self.began.elapsed().as_secs_f64();
+        format!(
+            "{}\n\nIn {seconds:.0} s, every fault fired in {} runs. {result} {rest}",
+            self.frontier.coverage, self.fired
+        )
+    }
+}

@@ -1,0 +1,174 @@
+//! Makes a failing scenario as small as it can be while it gives the same violation as often.
+
+use std::time::Instant;
+
+use futures::future::join_all;
+
+use super::Options;
+use super::edit::Edit;
+use super::findings::{Findings, Ledger};
+use super::player::{Player, Trial};
+use crate::check::{Kind, Verdict};
+use crate::history::Proof;
+use crate::report::Update;
+use crate::run::{Played, RunError, Runner};
+use crate::scenario::Scenario;
+use crate::sink::SinkSpec;
+
+/// The runs from which the published rate comes, and the failures that count as always.
+const RATE_RUNS: u32 = 20;
+const RELIABLE: u32 = 19;
+/// An edit of a scenario that always fails must fail this many times in a row.
+const RELIABLE_RUNS: u32 = 3;
+/// A rare failure is looked for in at most this many runs, or until it has shown a few times.
+const MOST_RUNS: u32 = 200;
+const ENOUGH_FAILURES: u32 = 4;
+
+pub(super) struct Shrunk {
+    pub scenario: Scenario,
+    pub runs: u32,
+    pub failures: u32,
+    pub example: Played,
+}
+
+/// What an edit has to show to be kept.
+#[derive(Clone, Copy)]
+struct Bar {
+    runs: u32,
+    failures: u32,
+}
+
+impl Runner {
+    /// Shrinks a scenario that fails, even if only now and then, and writes the result to `found/`.
+    pub async fn shrink(
+        &self,
+        sink: &SinkSpec,
+        scenario: &Scenario,
+        options: &Options,
+        on: &mut (dyn FnMut(Update<'_>) + Send),
+    ) -> Findings {
+        let mut ledger = Ledger::new(sink, options, Instant::now());
+        let outcome = async {
+            ledger.open()?;
+            let mut player = Player::new(self, sink, options);
+            let first = player.play(scenario.clone()).await?;
+            player.fit_to(&first, options);
+            let mut tried = Trial { runs: 1, ..Trial::default() };
+            if first.judgement.verdict == Verdict::Fail {
+                tried.example = Some(first);
+            } else {
+                on(Update::Note("it did not fail at once, so it is played until it does"));
+            }
+            while tried.example.is_none() && tried.runs < MOST_RUNS {
+                tried.add(player.trial(scenario, RATE_RUNS, None).await?);
+            }
+            match tried.example {
+                Some(failed) => ledger.shrink(&player, scenario, failed, on).await.map(|()| None),
+                None => Ok(Some(format!(
+                    "{} did not fail in {} runs, so there is nothing to shrink",
+                    scenario.name(),
+                    tried.runs
+                ))),
+            }
+        };
+        let problem = outcome.await;
+        ledger.close(problem, None)
+    }
+}
+
+/// `failed` is a run of `scenario` with a violation of `kind`. If the shrinking is interrupted,
+/// the scenario is given back as it was, with no runs.
+pub(super) async fn shrink(
+    player: &Player,
+    scenario: &Scenario,
+    failed: Played,
+    kind: Kind,
+) -> Shrunk {
+    let scenario = bare(scenario, kind);
+    let (scenario, trial) =
+        smallest(player, &scenario, kind).await.unwrap_or((scenario, Trial::default()));
+    Shrunk {
+        scenario,
+        runs: trial.runs,
+        failures: trial.failures,
+        example: trial.example.unwrap_or(failed),
+    }
+}
+
+/// Without the lines that belong to the scenario's old purpose.
+fn bare(scenario: &Scenario, kind: Kind) -> Scenario {
+    let mut file = scenario.file.clone();
+    file.proves.retain(|proof| *proof == Proof::LateRequest);
+    file.tags.clear();
+    if kind != Kind::Expectation && file.sink.restart.is_none() {
+        file.expect.clear();
+    }
+    Scenario::from_file(scenario.name(), file).unwrap_or_else(|_| scenario.clone())
+}
+
+async fn smallest(
+    player: &Player,
+    scenario: &Scenario,
+    kind: Kind,
+) -> Result<(Scenario, Trial), RunError> {
+    let mut first = player.trial(scenario, RELIABLE_RUNS, Some(kind)).await?;
+    while first.failures < first.runs && first.failures < ENOUGH_FAILURES && first.runs < MOST_RUNS
+    {
+        first.add(player.trial(scenario, RATE_RUNS, Some(kind)).await?);
+    }
+    if first.failures == 0 {
+        return Ok((scenario.clone(), first));
+    }
+    let reliable = first.failures == first.runs;
+    let bar = if reliable {
+        Bar { runs: RELIABLE_RUNS, failures: RELIABLE_RUNS }
+    } else {
+        // Five failures are to be expected, so an edit that keeps the rate is seldom passed over.
+        Bar { runs: (5 * first.runs / first.failures).min(MOST_RUNS), failures: 2 }
+    };
+    let mut stages = vec![scenario.clone()];
+    while let Some(smaller) = smaller(player, &stages[stages.len() - 1], kind, bar).await? {
+        stages.push(smaller);
+    }
+    // A few runs can be lucky: go back until the failure is about as frequent as it was.
+    let (runs, needed) =
+        if reliable { (RATE_RUNS, RELIABLE) } else { (bar.runs.max(RATE_RUNS), 1) };
+    let mut best: Option<(Scenario, Trial)> = None;
+    for stage in stages.into_iter().rev() {
+        let trial = player.trial(&stage, runs, Some(kind)).await?;
+        if trial.failures >= needed {
+            return Ok((stage, trial));
+        }
+        if best.as_ref().is_none_or(|(_, best)| trial.failures > best.failures) {
+            best = Some((stage, trial));
+        }
+    }
+    Ok(best.unwrap_or((scenario.clone(), first)))
+}
+
+/// Tries every edit at once, and then all those that held together.
+async fn smaller(
+    player: &Player,
+    scenario: &Scenario,
+    kind: Kind,
+    bar: Bar,
+) -> Result<Option<Scenario>, RunError> {
+    let holds = async |edited: &Scenario| {
+        // Most edits of a scenario that always fails show in one run that they do not hold.
+        let scouts = u32::from(bar.failures == bar.runs);
+        let mut trial = player.trial(edited, scouts, Some(kind)).await?;
+        if trial.failures == scouts {
+            trial.add(player.trial(edited, bar.runs - scouts, Some(kind)).await?);
+        }
+        Ok::<_, RunError>(trial.failures >= bar.failures)
+    };
+    let edits = Edit::all(&scenario.file).into_iter();
+    let edited: Vec<_> = edits.filter_map(|edit| Some((edit, edit.apply(scenario)?))).collect();
+    let outcomes = join_all(edited.iter().map(|(_, edited)| holds(edited))).await;
+    let outcomes = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let mut held =
+        edited.into_iter().zip(outcomes).filter(|(_, held)| *held).map(|(edited, _)| edited);
+    let Some((_, first)) = held.next() else { return Ok(None) };
+    let all = held.fold(first.clone(), |so_far, (edit, _)| edit.apply(&so_far).unwrap_or(so_far));
+    Ok(Some(if all.file != first.file && holds(&all).await? { all } else { first }))
+}

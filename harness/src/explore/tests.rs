@@ -1,0 +1,104 @@
+use std::collections::BTreeSet;
+
+use rstest::rstest;
+
+use super::coverage::Coverage;
+use super::edit::Edit;
+use super::ground::Ground;
+use super::moves::{self, Repertoire};
+use super::schedule::{Placement, Schedule};
+use super::step::Step;
+use crate::history::{Api, BatchId};
+use crate::scenario::Scenario;
+
+const AT_PROTOCOL_1: Repertoire =
+    Repertoire { driven: true, late_requests: false, at_protocol_1: true };
+
+fn placements(step: Step, repertoire: Repertoire) -> impl Iterator<Item = Placement> {
+    moves::at(step, repertoire).into_iter().map(move |action| Placement {
+        step,
+        batch: BatchId(2),
+        action,
+    })
+}
+
+fn faults(scenario: &Scenario) -> Vec<String> {
+    scenario.faults.iter().map(ToString::to_string).collect()
+}
+
+#[rstest]
+fn every_move_makes_a_valid_scenario_also_after_another(
+    #[values(
+        Step::Write,
+        Step::WriteProgress,
+        Step::Commit,
+        Step::Abort,
+        Step::Committed,
+        Step::Request(Api::TxnOffsetCommit),
+        Step::Request(Api::JoinGroup)
+    )]
+    step: Step,
+    #[values(Ground::Plain, Ground::HiddenProgress, Ground::Spilled)] ground: Ground,
+) {
+    for placement in placements(step, Repertoire { late_requests: true, ..AT_PROTOCOL_1 }) {
+        let schedule = Schedule::on(ground).then(placement.clone()).then(placement);
+        let scenario =
+            schedule.scenario().unwrap_or_else(|objection| panic!("{schedule}: {objection:?}"));
+        assert_eq!(
+            faults(&Scenario::parse("again", &scenario.to_yaml()).unwrap()),
+            faults(&scenario)
+        );
+    }
+}
+
+#[test]
+fn late_requests_are_left_out_under_protocol_1_and_the_coverage_says_so() {
+    let names = |repertoire| {
+        placements(Step::Commit, repertoire).map(|p| p.action.name).collect::<BTreeSet<_>>()
+    };
+    assert!(!names(AT_PROTOCOL_1).contains("late request"));
+    assert!(names(Repertoire { late_requests: true, ..AT_PROTOCOL_1 }).contains("late request"));
+    assert!(Coverage::new(true).to_string().contains("Not covered: late requests"));
+}
+
+#[test]
+fn the_coverage_tells_fired_from_not_reached_from_not_tried() {
+    let mut coverage = Coverage::new(false);
+    let [kill, older, stop, ..] =
+        &placements(Step::Committed, AT_PROTOCOL_1).collect::<Vec<_>>()[..]
+    else {
+        panic!()
+    };
+    [true, false, true].into_iter().for_each(|fired| coverage.record(kill, fired));
+    coverage.record(older, false);
+    coverage.plan(stop);
+    let table = coverage.to_string();
+    assert!(table.contains("|  2|  !|  ?|") && table.contains("1 of 3 cells"), "{table}");
+}
+
+const CHAIN: &str = "
+version: 1
+faults:
+  - {when: {request: Produce, batch: 2}, do: drop_reply}
+  - {when: {request: EndTxn, batch: 2, after: 1}, do: pause_sink, until: {after: 3}}
+  - {when: {during: 2}, do: replace_sink}
+";
+
+#[rstest]
+#[case(Edit::DropFault(0), Some(["pause_sink before EndTxn of batch 2", "replace_sink during fault 1"].into()))]
+#[case(Edit::DropFault(1), Some(["drop_reply after Produce of batch 2", "replace_sink before EndTxn of batch 2, after fault 1"].into()))]
+#[case(Edit::DropFirstBatches(1), Some(["drop_reply after Produce of batch 1", "pause_sink before EndTxn of batch 1, after fault 1", "replace_sink during fault 2"].into()))]
+#[case::a_fault_would_wait_for_itself(Edit::DropFault(2), None)]
+#[case::a_named_batch_would_go(Edit::DropFirstBatches(2), None)]
+#[case::a_named_batch_would_go(Edit::DropLastBatches(2), None)]
+#[case::nothing_would_change(Edit::NoHeaders, None)]
+fn an_edit_keeps_the_other_faults_aimed_as_they_were(
+    #[case] edit: Edit,
+    #[case] left: Option<Vec<&str>>,
+) {
+    let edited = edit.apply(&Scenario::parse("chain", CHAIN).unwrap());
+    assert_eq!(
+        edited.as_ref().map(faults),
+        left.map(|left| left.into_iter().map(String::from).collect())
+    );
+}

@@ -1,0 +1,98 @@
+//! Joins the output folders of several shards into one.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use crate::history::StoredFileError;
+use crate::report::{Report, RunReport};
+
+/// Why output folders could not be joined.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum MergeError {
+    #[error(transparent)]
+    Report(#[from] StoredFileError),
+    #[error("{0}")]
+    Mismatch(String),
+    #[error("cannot copy the evidence of {}", folder.display())]
+    #[non_exhaustive]
+    Evidence { folder: PathBuf, source: io::Error },
+}
+
+/// Gives one report of all the folders' runs, and copies their evidence and found scenarios into
+/// `out`. A shard that is missing becomes the report's problem, so that the gate cannot pass.
+pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Report, MergeError> {
+    let load = |folder: &PathBuf| Report::load(&folder.join(Report::FILE_NAME));
+    let reports = folders.iter().map(load).collect::<Result<Vec<_>, _>>()?;
+    if folders.iter().any(|folder| folder.canonicalize().ok() == out.canonicalize().ok()) {
+        return Err(MergeError::Mismatch(
+            "the output folder must not be one of those joined".into(),
+        ));
+    }
+    let mut problems = Vec::from_iter(missing_shards(&reports).map_err(MergeError::Mismatch)?);
+    let mut merged = Report::new(reports.first().map_or("", |report| &report.sink));
+    for (number, (folder, mut report)) in (1..).zip(folders.iter().zip(reports)) {
+        let number = report.shard.map_or(number, |shard| shard.index);
+        let prefix = format!("shard-{number}-");
+        let found = copy_files(&folder.join("found"), &out.join("found"), &prefix);
+        found
+            .and_then(|()| {
+                report.runs.iter_mut().try_for_each(|run| adopt(run, folder, out, &prefix))
+            })
+            .map_err(|source| MergeError::Evidence { folder: folder.clone(), source })?;
+        problems.extend(report.problem.map(|problem| format!("shard {number}: {problem}")));
+        merged.seconds = merged.seconds.max(report.seconds);
+        merged.no_skips |= report.no_skips;
+        merged.runs.extend(report.runs);
+    }
+    merged.runs.sort_by(|a, b| (a.round, &a.scenario).cmp(&(b.round, &b.scenario)));
+    merged.problem = (!problems.is_empty()).then(|| problems.join("\n"));
+    Ok(merged)
+}
+
+/// An error if the reports are not shards of one set.
+fn missing_shards(reports: &[Report]) -> Result<Option<String>, String> {
+    let set = |report: &Report| (report.sink.clone(), report.shard.map(|shard| shard.of));
+    let Some((_, count)) = reports.first().map(set) else { return Ok(None) };
+    if reports.windows(2).any(|pair| set(&pair[0]) != set(&pair[1])) {
+        return Err("these reports differ in their sink or in their number of shards".into());
+    }
+    let mut present = BTreeSet::new();
+    if let Some(twice) =
+        reports.iter().filter_map(|report| report.shard).find(|shard| !present.insert(shard.index))
+    {
+        return Err(format!("shard {}/{} is given twice", twice.index, twice.of));
+    }
+    let count = count.unwrap_or(0);
+    let missing = (1..=count).filter(|index| !present.contains(index));
+    let missing: Vec<_> = missing.take(20).map(|index| format!("{index}/{count}")).collect();
+    Ok((!missing.is_empty()).then(|| format!("no report of shard {}", missing.join(", "))))
+}
+
+fn adopt(run: &mut RunReport, folder: &Path, out: &Path, prefix: &str) -> io::Result<()> {
+    // A report may come from anywhere, and must not name files outside its own folder.
+    let is_inside =
+        |path: &PathBuf| path.components().all(|part| matches!(part, Component::Normal(_)));
+    if let Some(evidence) = run.evidence.take().map(PathBuf::from).filter(is_inside) {
+        let moved = format!("runs/{prefix}{}", evidence.file_name().unwrap_or_default().display());
+        copy_files(&folder.join(evidence), &out.join(&moved), "")?;
+        run.evidence = Some(moved);
+    }
+    run.first_attempt.as_mut().map_or(Ok(()), |first| adopt(first, folder, out, prefix))
+}
+
+/// A job that passed may have uploaded no evidence, so `from` need not exist.
+fn copy_files(from: &Path, to: &Path, prefix: &str) -> io::Result<()> {
+    if !from.is_dir() {
+        return Ok(());
+    }
+    fs::create_dir_all(to)?;
+    for entry in from.read_dir()? {
+        let entry = entry?;
+        if entry.file_type()?.is_file() {
+            fs::copy(entry.path(), to.join(format!("{prefix}{}", entry.file_name().display())))?;
+        }
+    }
+    Ok(())
+}
