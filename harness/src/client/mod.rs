@@ -27,7 +27,7 @@ pub(crate) use dial::{Stream, dial};
 pub(crate) use error::{ClientError, accepted};
 pub(crate) use leaders::{Leader, Place, by_topic};
 pub(crate) use patience::Patience;
-pub(crate) use security::{Security, SecurityError};
+pub(crate) use security::Security;
 pub(crate) use topics::NewTopic;
 pub(crate) use writer::Writer;
 

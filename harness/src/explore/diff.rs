@@ -22,7 +22,9 @@ pub fn diff([a_name, b_name]: [&str; 2], [a, b]: [&History; 2]) -> String {
     let mut told = String::new();
     let mut section = |title: String, lines: &[(Moment, String)]| {
         writeln!(told, "{title}").ok();
-        lines.iter().for_each(|(at, line)| drop(writeln!(told, "  {:>9}  {line}", at.to_string())));
+        for (at, line) in lines {
+            writeln!(told, "  {:>9}  {line}", at.to_string()).ok();
+        }
     };
     if stories.iter().all(|story| story.len() == common) {
         section(format!("The two runs do not part: both have the same {common} events."), &[]);

@@ -36,11 +36,11 @@ impl Frame<'_> {
         let topics = &self.labeller.topics;
         let writes_to = |topic: &str| request.writes.iter().any(|write| write.topic == topic);
         let plain_output =
-            || request.writes.iter().any(|w| w.topic == topics.output && !w.transactional);
+            || request.writes.iter().any(|w| topics.is_output(&w.topic) && !w.transactional);
         match (pattern.api, request.api) {
             (Api::Produce, Api::Produce) => request.writes.iter().any(|write| {
                 let topic = match pattern.topic {
-                    Topic::Output => write.topic == topics.output,
+                    Topic::Output => topics.is_output(&write.topic),
                     Topic::Progress => write.topic == topics.progress,
                     Topic::Any => true,
                 };

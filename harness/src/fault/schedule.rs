@@ -38,8 +38,12 @@ impl Stage {
     }
 
     /// The topics that the sink may write to, each with its number of partitions.
-    pub fn written_topics(&self) -> [(String, u32); 2] {
-        [(self.topics.output.clone(), self.partitions), (self.topics.progress.clone(), 1)]
+    pub fn written_topics(&self) -> Vec<(String, u32)> {
+        self.output_topics().into_iter().chain([(self.topics.progress.clone(), 1)]).collect()
+    }
+
+    pub fn output_topics(&self) -> Vec<(String, u32)> {
+        self.topics.outputs().map(|topic| (topic.clone(), self.partitions)).collect()
     }
 
     /// On a cluster that we did not start, an id without the prefix may be someone else's.

@@ -17,10 +17,9 @@ pub(super) enum Written {
 impl Written {
     /// Its name and its number of partitions.
     pub fn on(self, stage: &Stage) -> (String, u32) {
-        let [output, progress] = stage.written_topics();
         match self {
-            Self::Output => output,
-            Self::Progress => progress,
+            Self::Output => (stage.topics.output.clone(), stage.partitions),
+            Self::Progress => (stage.topics.progress.clone(), 1),
         }
     }
 

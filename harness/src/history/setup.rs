@@ -115,6 +115,26 @@ pub struct Topics {
     pub input: Option<String>,
     pub output: String,
     pub progress: String,
+    /// A job's input topics after the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_inputs: Vec<String>,
+    /// A job's output topics after the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_outputs: Vec<String>,
+}
+
+impl Topics {
+    pub fn inputs(&self) -> impl Iterator<Item = &String> {
+        self.input.iter().chain(&self.more_inputs)
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = &String> {
+        [&self.output].into_iter().chain(&self.more_outputs)
+    }
+
+    pub fn is_output(&self, topic: &str) -> bool {
+        self.outputs().any(|output| output == topic)
+    }
 }
 
 /// The timeouts that the sink works with.

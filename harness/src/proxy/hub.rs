@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -15,7 +15,7 @@ use uuid::Uuid;
 use super::front::Guard;
 use super::message::{Cap, Catalog};
 use super::switch::{Switches, lock};
-use super::{Hook, Route, Settings, connection};
+use super::{Hook, Listen, Route, Settings, connection};
 use crate::client::{self, Endpoint, Stream};
 use crate::history::{ConnectionId, InstanceId, RecordId, RequestId, What};
 use crate::journal::Journal;
@@ -34,7 +34,7 @@ pub(super) struct Hub {
     pub stopped: CancellationToken,
     upstream: Endpoint,
     identify: Arc<dyn Identify>,
-    listen: IpAddr,
+    pub listen: Listen,
     /// By instance and node. No node means the bootstrap port.
     listeners: Mutex<HashMap<(InstanceId, Option<i32>), SocketAddr>>,
     /// Each node's own address, as last advertised.
@@ -53,7 +53,7 @@ impl Hub {
         Ok(Self {
             journal,
             hook,
-            guard: Guard::new(front, listen)?,
+            guard: Guard::new(front, &listen)?,
             switches: Switches::default(),
             stopped: CancellationToken::new(),
             upstream,
@@ -92,7 +92,11 @@ impl Hub {
         if let Some(address) = listeners.get(&(instance, node)) {
             return Ok(*address);
         }
-        let listener = std::net::TcpListener::bind((self.listen, 0))?;
+        let port = self.listen.port.filter(|_| (instance, node) == (InstanceId(1), None));
+        let wanted = SocketAddr::new(self.listen.address, port.unwrap_or(0));
+        let listener = std::net::TcpListener::bind(wanted).map_err(|error| {
+            io::Error::new(error.kind(), format!("the proxy cannot listen on {wanted}: {error}"))
+        })?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
         let accepting = self.clone().accept(TcpListener::from_std(listener)?, instance, node);

@@ -20,7 +20,7 @@ mod switch;
 mod tests;
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -42,7 +42,23 @@ pub(crate) struct Settings {
     pub hook: Arc<dyn Hook>,
     pub identify: Arc<dyn Identify>,
     pub front: Front,
-    pub listen: IpAddr,
+    pub listen: Listen,
+}
+
+/// Where a sink finds the proxy.
+#[derive(Debug, Clone)]
+pub(crate) struct Listen {
+    pub address: IpAddr,
+    /// The host that sinks are told to connect to. By default, the address at which they came in.
+    pub advertise: Option<String>,
+    /// The first instance's bootstrap port. By default, a free one.
+    pub port: Option<u16>,
+}
+
+impl Default for Listen {
+    fn default() -> Self {
+        Self { address: Ipv4Addr::LOCALHOST.into(), advertise: None, port: None }
+    }
 }
 
 /// A detour between the proxy and the brokers.

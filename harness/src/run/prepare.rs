@@ -1,7 +1,6 @@
 //! Gives a run its own names, topics and proxy on a broker that it shares.
 
 use std::io;
-use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -45,6 +44,7 @@ pub(crate) fn setup(run: &Run, prefix: &str, broker: BrokerInfo) -> Setup {
             input: (sink.info.mode == Mode::Pipeline).then(|| format!("{prefix}-input")),
             output: format!("{prefix}-output"),
             progress: format!("{prefix}-progress"),
+            ..Topics::default()
         },
         timeouts: sink.timeouts.or(file.timeouts).resolve(),
         expected: file.workload.expected(),
@@ -130,6 +130,6 @@ fn proxy(
     identify: Arc<dyn Identify>,
     front: Front,
 ) -> io::Result<Proxy> {
-    let (upstream, listen) = (client.endpoint().clone(), Ipv4Addr::LOCALHOST.into());
+    let (upstream, listen) = (client.endpoint().clone(), Default::default());
     Proxy::new(Settings { upstream, journal, hook, identify, front, listen })
 }

@@ -66,7 +66,8 @@ impl Vitals {
                 self.transaction_traffic = at
             }
             What::Treated { request, treated: Treated::Discarded, .. } => {
-                return drop(self.awaited.remove(request));
+                self.awaited.remove(request);
+                return;
             }
             What::IdleClosed => self.transaction_traffic = at,
             What::Progress { distinct, .. } => {

@@ -103,8 +103,9 @@ impl Connection {
         if let Some(metadata) = answer.metadata() {
             hub.learn_topics(metadata);
         }
+        let own_host = || hub.listen.advertise.clone().unwrap_or_else(|| self.host.to_string());
         let rewritten = answer.rewrite_addresses(|node, host, port| {
-            hub.stand_in(self.me.instance, node, host, port).map(|it| (self.host.to_string(), it))
+            hub.stand_in(self.me.instance, node, host, port).map(|it| (own_host(), it))
         });
         if let Err(error) = rewritten {
             self.fail(format!("the proxy could not open a port: {error}"));

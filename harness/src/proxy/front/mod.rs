@@ -4,8 +4,8 @@ mod sasl;
 mod tls;
 
 use std::io;
-use std::net::IpAddr;
 
+use super::Listen;
 pub(super) use sasl::{Account, Login};
 pub(super) use tls::Authority;
 
@@ -23,7 +23,7 @@ pub(super) struct Guard {
 }
 
 impl Guard {
-    pub fn new(front: Front, listen: IpAddr) -> io::Result<Self> {
+    pub fn new(front: Front, listen: &Listen) -> io::Result<Self> {
         let authority = front.tls.then(|| Authority::new(listen)).transpose()?;
         Ok(Self { authority, account: front.sasl.then(Account::new) })
     }

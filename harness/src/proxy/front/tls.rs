@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::io;
-use std::net::IpAddr;
 use std::path::PathBuf;
 
 use openssl::pkey::PKey;
@@ -14,7 +13,7 @@ use rcgen::{
 };
 
 use crate::os::Scratch;
-use crate::proxy::BadCertificate;
+use crate::proxy::{BadCertificate, Listen};
 
 type Failure = Box<dyn Error + Send + Sync>;
 type Issuer = CertifiedIssuer<'static, KeyPair>;
@@ -28,13 +27,15 @@ pub(in crate::proxy) struct Authority {
 }
 
 impl Authority {
-    pub fn new(listen: IpAddr) -> io::Result<Self> {
+    pub fn new(listen: &Listen) -> io::Result<Self> {
         Self::make(listen).map_err(io::Error::other)
     }
 
-    fn make(listen: IpAddr) -> Result<Self, Failure> {
+    fn make(listen: &Listen) -> Result<Self, Failure> {
         let trusted = issuer("onecopy run authority")?;
-        let local = server(&["localhost", "127.0.0.1", "::1", &listen.to_string()])?;
+        let address = listen.address.to_string();
+        let advertised = listen.advertise.as_ref().unwrap_or(&address);
+        let local = server(&["localhost", "127.0.0.1", "::1", &address, advertised])?;
         let mut expired = local.clone();
         expired.not_after = rcgen::date_time_ymd(2001, 1, 1);
         let authority = Self {

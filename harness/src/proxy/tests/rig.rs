@@ -103,7 +103,7 @@ impl Rig {
             hook: script.clone(),
             identify: Arc::new(ByKey),
             front,
-            listen: Ipv4Addr::LOCALHOST.into(),
+            listen: Default::default(),
         });
         Self { proxy: proxy.unwrap(), journal, stub, script }
     }
