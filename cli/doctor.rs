@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use onecopy::broker;
+use onecopy::broker::{self, Finding};
 
 use crate::shared::{Outcome, say};
 
@@ -10,13 +10,10 @@ pub struct Args {}
 
 impl Args {
     pub async fn run(self) -> Outcome {
-        for finding in broker::examine().await {
-            match finding.found {
-                Some(found) => say(format_args!("found    {}: {found}", finding.what)),
-                None => say(format_args!(
-                    "missing  {}, for {}: {}",
-                    finding.what, finding.needed_for, finding.install
-                )),
+        for Finding { what, found, needed_for, install, .. } in broker::examine().await {
+            match found {
+                Some(found) => say(format_args!("found    {what}: {found}")),
+                None => say(format_args!("missing  {what}, for {needed_for}\n         {install}")),
             }
         }
         Ok(ExitCode::SUCCESS)

@@ -19,7 +19,7 @@ pub struct Finding {
     pub install: String,
 }
 
-/// Looks for everything that a run may need. Starts and fetches nothing.
+/// Looks for everything that a run may need, and ends with what `auto` would take. Starts and fetches nothing.
 pub async fn examine() -> Vec<Finding> {
     let (java, engine, toxiproxy) =
         tokio::join!(Java::find(), container_engine(), toxiproxy::examine());
@@ -31,6 +31,8 @@ pub async fn examine() -> Vec<Finding> {
         needed_for: needed_for.into(),
         install: install.into(),
     };
+    let maven = which::which("mvn").ok();
+    let auto = auto_choice(engine.is_ok(), java.is_ok() && (jars.is_some() || maven.is_some()));
     vec![
         finding(
             "Java",
@@ -40,7 +42,7 @@ pub async fn examine() -> Vec<Finding> {
         ),
         finding(
             "Maven",
-            which::which("mvn").ok().map(|program| program.display().to_string()),
+            maven.map(|program| program.display().to_string()),
             "fetching each Kafka release once",
             INSTALL_MAVEN,
         ),
@@ -57,5 +59,21 @@ pub async fn examine() -> Vec<Finding> {
             &engine.err().map_or(INSTALL_ENGINE.into(), |why| format!("{INSTALL_ENGINE}: {why}")),
         ),
         toxiproxy,
+        finding(
+            "a broker for `--broker auto`",
+            auto,
+            "any run without --bootstrap",
+            "install Java and Maven, or a container engine",
+        ),
     ]
+}
+
+fn auto_choice(has_engine: bool, has_kafka: bool) -> Option<String> {
+    let kafka = format!("local Kafka {}", KafkaVersion::default());
+    match (has_engine, has_kafka) {
+        (true, true) => Some(format!("Redpanda, or {kafka} if that fails")),
+        (true, false) => Some("Redpanda".into()),
+        (false, true) => Some(kafka),
+        (false, false) => None,
+    }
 }

@@ -15,8 +15,8 @@ pub(super) enum Target {
     Coordinator,
     /// The leader of this partition of the output topic.
     Leader(i32),
-    /// The first, second or third node.
-    Node(u32),
+    /// The node with this id: 0, 1 or 2.
+    Node(u8),
 }
 
 impl Target {
@@ -26,9 +26,9 @@ impl Target {
             Self::Leader(partition) => {
                 scenario.workload.has_partition(partition).map_err(|o| o.within("target.leader"))
             }
-            Self::Node(node) if !(1..=nodes).contains(&node) => {
+            Self::Node(node) if u32::from(node) >= nodes => {
                 Err(Objection::new("target.node", format!("the cluster has no node {node}"))
-                    .help(format!("write a node from 1 to {nodes}, or set `broker.nodes`")))
+                    .help("nodes are counted from 0, and `broker.nodes` says how many there are"))
             }
             _ => Ok(()),
         }
@@ -40,19 +40,16 @@ impl Target {
         let client = stage.broker.client();
         let leader_of = async |partition| {
             let leader = client.leader(&stage.topics.output, partition).await?;
-            Ok((leader, format!("the leader of partition {partition}")))
+            Ok((leader, format!("the leader of partition {partition} (node {leader})")))
         };
         match (self, strike.transactional_id()) {
-            (Self::Coordinator, Some(id)) => Ok((
-                client.transaction_coordinator(&id).await?,
-                "the transaction coordinator".to_owned(),
-            )),
+            (Self::Coordinator, Some(id)) => {
+                let node = client.transaction_coordinator(&id).await?;
+                Ok((node, format!("the transaction coordinator (node {node})")))
+            }
             (Self::Coordinator, None) => leader_of(0).await,
             (Self::Leader(partition), _) => leader_of(partition).await,
-            (Self::Node(node), _) => {
-                let id = stage.control()?.nodes().get(node as usize - 1).copied();
-                Ok((id.ok_or("the cluster has too few nodes")?, format!("node {node}")))
-            }
+            (Self::Node(node), _) => Ok((node.into(), format!("node {node}"))),
         }
     }
 }

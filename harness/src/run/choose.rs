@@ -26,7 +26,13 @@ pub(super) async fn pool(
     let open_choice = options.choice == Choice::Auto
         && options.kafka_version.is_none()
         && options.transaction_protocol != Some(2);
-    if !open_choice || container_engine().await.is_err() {
+    if !open_choice {
+        return Ok(named);
+    }
+    if let Err(why) = container_engine().await {
+        if let Some(image) = &options.image {
+            on(Update::Note(&format!("going on with local Kafka and without {image}: {why}")));
+        }
         return Ok(named);
     }
     on(Update::Note("a container engine answers, so Redpanda is tried"));
@@ -48,8 +54,8 @@ async fn trial(pool: &Pool) -> Result<(), FaultError> {
     let lease = pool.lease(&Shape { nodes: 1, transaction_protocol: None }, false).await?;
     let (client, topic) = (lease.broker().client(), new_prefix());
     let outcome = timeout(TRIAL_LIMIT, first_transaction(client, &topic)).await;
-    client.delete_prefixed(&topic).await?;
-    outcome.map_err(|_| "its first transaction did not end within a minute")?
+    outcome.map_err(|_| "its first transaction did not end within a minute")??;
+    Ok(client.delete_prefixed(&topic).await?)
 }
 
 /// Commits one record through the proxy, and finds it with the reader.

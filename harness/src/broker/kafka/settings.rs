@@ -38,7 +38,7 @@ const COMMON: &[(&str, &str)] = &[
 
 const WATCHFUL: &[(&str, &str)] = &[
     ("broker.heartbeat.interval.ms", "500"),
-    ("broker.session.timeout.ms", "4000"),
+    ("broker.session.timeout.ms", "3000"),
     ("replica.lag.time.max.ms", "6000"),
     ("replica.fetch.backoff.ms", "100"),
 ];

@@ -26,8 +26,9 @@ impl Fault for MoveLeader {
 
     async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
         let (stage, partition) = (&strike.stage, self.partition);
-        stage.broker.client().move_leader(&stage.topics.output, partition).await?;
-        strike.fired(format!("the leader of partition {partition} moved{}", strike.occasion()));
+        let node = stage.broker.client().move_leader(&stage.topics.output, partition).await?;
+        let occasion = strike.occasion();
+        strike.fired(format!("node {node} took over as leader of partition {partition}{occasion}"));
         Ok(())
     }
 }

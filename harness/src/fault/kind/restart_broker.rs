@@ -1,8 +1,8 @@
 use super::prelude::*;
 use crate::fault::target::Target;
 
-/// A node shuts down gracefully and starts again, as in a rolling restart. The fault is over when
-/// every partition is in sync again.
+/// A node shuts down gracefully and starts again, as in a rolling restart. The struck frame waits
+/// for the shutdown. The fault is over when every partition is in sync again.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct RestartBroker {
@@ -33,6 +33,6 @@ impl Fault for RestartBroker {
             }
             Ok(())
         };
-        strike.unless_healed(in_sync).await?
+        strike.unless_healed(in_sync).await.unwrap_or(Ok(()))
     }
 }

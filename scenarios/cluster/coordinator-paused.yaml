@@ -1,0 +1,12 @@
+version: 1
+description: The transaction coordinator freezes at a commit, and wakes to find that it has been replaced.
+tags: [commit, failover]
+broker: {nodes: 3}
+# Long enough for a slow failover.
+timeouts: {transaction: 60s, delivery: 60s}
+faults:
+  - when: {request: EndTxn, batch: 2}
+    do: pause_broker
+    target: coordinator
+    until: {committed: 2}
+proves: [retry]
