@@ -31,7 +31,7 @@ pub(super) fn check(case: &Case) -> Vec<Violation> {
             .min_by_key(|(id, _)| (!batch.ids.contains(*id), *id));
         if let Some((id, difference)) = example {
             clause += &format!(
-                ". The {} of record {id} should be {}, and the log has {}",
+                ". The {} of record {id} should be {}, not {}",
                 short(&difference.part),
                 short(&difference.expected),
                 short(&difference.found),
@@ -59,12 +59,12 @@ mod tests {
     #[case::one(
         Run::driven().commit([0]).span(0, with("empty")),
         "record 0 (batch 1) differs from what was fed: partition 0, offset 0. The value of record \
-         0 should be null, and the log has empty."
+         0 should be null, not empty."
     )]
     #[case::only_the_second_copy(
         Run::driven().commit([0, 2]).commit([0, 2]).span(0, with("a\x1b[2J\n")),
         "records 0 and 2 (batch 1) differ from what was fed: partition 0, offsets 3–4. The value \
-         of record 0 should be null, and the log has a\\u{1b}[2J ."
+         of record 0 should be null, not a\\u{1b}[2J ."
     )]
     fn a_visible_difference_is_found(#[case] run: Run, #[case] told: &str) {
         assert_eq!(run.told(Kind::Corrupted), told);
@@ -83,10 +83,7 @@ mod tests {
         let run = Run::driven().commit([2, 4, 6, 8, 5]).span(0, with("x")).span(1, with("y"));
         let found = run.found(Kind::Corrupted);
         let examples = found.iter().map(|it| it.message.split_once("value of ").unwrap().1);
-        let x = "record 2 should be null, and the log has x.";
-        assert_eq!(
-            examples.collect::<Vec<_>>(),
-            [x, "record 5 should be null, and the log has y.", x]
-        );
+        let x = "record 2 should be null, not x.";
+        assert_eq!(examples.collect::<Vec<_>>(), [x, "record 5 should be null, not y.", x]);
     }
 }
