@@ -7,6 +7,7 @@ mod doctor;
 mod explore;
 mod flaws;
 mod init;
+mod lab;
 mod list;
 mod merge;
 mod reference_sink;
@@ -46,6 +47,7 @@ enum Command {
     Diff(diff::Args),
     Merge(merge::Args),
     Init(init::Args),
+    Lab(lab::Args),
     List(list::Args),
     Validate(validate::Args),
     Report(report::Args),
@@ -67,6 +69,7 @@ fn main() -> ExitCode {
         Command::Diff(args) => args.run(),
         Command::Merge(args) => args.run(),
         Command::Init(args) => args.run(),
+        Command::Lab(args) => shared::block_on(args.run()),
         Command::List(args) => args.run(),
         Command::Validate(args) => args.run(),
         Command::Report(args) => args.run(),

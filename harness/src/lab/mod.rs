@@ -1,1 +1,74 @@
-//! A broker and a proxy for a test, or a person, that brings its own producer.
+//! Faults and verdicts for Rust tests, and for a person at a prompt.
+//!
+//! - A [`Lab`] is a topic behind a proxy. A test gives its address to its own producer.
+//! - [`play`] plays a scenario file against a [`Sink`] in this process.
+//! - A [`Console`] is a lab that takes its faults as typed lines.
+//!
+//! ```no_run
+//! # fn send_in_one_transaction(_: &str, _: &str, _: &str, _: &[(&str, &str)]) {}
+//! let lab = onecopy::lab::Lab::new();
+//! lab.inject("{when: {request: EndTxn}, do: drop_reply}");
+//! let orders = [("order-1", "tea"), ("order-2", "rice")];
+//! send_in_one_transaction(lab.bootstrap(), lab.topic(), lab.id(), &orders);
+//! lab.assert_one_copy(orders);
+//! ```
+
+mod console;
+mod faults;
+mod follow;
+mod handle;
+mod keeper;
+mod narrate;
+mod outcome;
+mod own_records;
+mod play;
+mod rig;
+mod rounds;
+mod runtime;
+mod site;
+mod usher;
+mod variables;
+
+pub use console::Console;
+pub use handle::{Injected, Lab, Until};
+pub use own_records::OwnRecord;
+pub use play::play;
+pub use rounds::Rounds;
+
+use crate::run::RunError;
+use crate::scenario::InputError;
+pub use crate::sink::{Context, Record, Sink, SinkResult};
+
+/// An `rstest` fixture: a new [`Lab`] for a test that has the argument `lab`.
+#[cfg(feature = "rstest")]
+#[rstest::fixture]
+pub fn lab() -> Lab {
+    Lab::new()
+}
+
+/// Why a lab could not be opened, or could not do as it was told.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LabError {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    Run(#[from] RunError),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl LabError {
+    fn cannot(action: &str, cause: impl std::fmt::Display) -> Self {
+        Self::Failed(format!("cannot {action}: {cause}"))
+    }
+
+    /// In a test, an error is a failure.
+    #[track_caller]
+    fn or_panic<T>(outcome: Result<T, Self>) -> T {
+        match outcome {
+            Ok(value) => value,
+            Err(error) => panic!("{}", crate::told::with_causes(&error)),
+        }
+    }
+}

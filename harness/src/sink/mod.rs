@@ -5,6 +5,7 @@ mod driven;
 mod environment;
 mod file;
 mod fleet;
+mod in_process;
 mod instance;
 mod output;
 mod program;
@@ -23,7 +24,8 @@ use command::CommandLine;
 pub(crate) use driven::Source;
 pub(crate) use file::SinkFile;
 pub(crate) use fleet::{Fleet, Halt, Terms};
-use program::Program;
+pub use in_process::{Context, Record, Sink, SinkResult};
+use program::{Program, Unsupervised};
 
 /// The version of the sink file format that this build reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -71,6 +73,19 @@ impl SinkSpec {
             Self::new(name, Mode::Driven, Arc::new(CommandLine::literal(program, arguments)));
         spec.info.reference = true;
         spec.info.flaw = flaw.map(str::to_owned);
+        spec
+    }
+
+    /// A [`Sink`] that runs on a thread of this process.
+    pub(crate) fn in_process<S: Sink>() -> Self {
+        let program = in_process::InProcess::<S>(std::marker::PhantomData);
+        Self::new(std::any::type_name::<S>().to_owned(), Mode::Driven, Arc::new(program))
+    }
+
+    /// A producer that a lab's user runs. It is held to one copy of each record, and no more.
+    pub(crate) fn unsupervised(name: &str) -> Self {
+        let mut spec = Self::new(name.to_owned(), Mode::Driven, Arc::new(Unsupervised));
+        spec.info.claims = Claims::default();
         spec
     }
 

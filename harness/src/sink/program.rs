@@ -39,3 +39,18 @@ pub(crate) trait Life: Send + Sync {
     /// Gives the exit status in words. Safe to cancel.
     async fn wait(&mut self) -> String;
 }
+
+/// A sink that someone else starts.
+#[derive(Debug)]
+pub(super) struct Unsupervised;
+
+#[async_trait]
+impl Program for Unsupervised {
+    fn check(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    async fn launch(&self, _: &Environment) -> io::Result<Launched> {
+        Err(io::Error::other("in a lab, onecopy does not run the producer"))
+    }
+}

@@ -11,7 +11,7 @@ mod record;
 mod tests;
 mod varint;
 
-pub(crate) use record::{Identify, RawRecord, Record};
+pub(crate) use record::{Anonymous, Identify, RawRecord, Record};
 
 /// Bytes that are not a record batch.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

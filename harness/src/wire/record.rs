@@ -63,6 +63,19 @@ pub(crate) trait Identify: Send + Sync {
     fn difference(&self, id: RecordId, record: &RawRecord<'_>) -> Option<Difference>;
 }
 
+/// Knows no record.
+pub(crate) struct Anonymous;
+
+impl Identify for Anonymous {
+    fn id(&self, _: &str, _: &RawRecord<'_>) -> Option<RecordId> {
+        None
+    }
+
+    fn difference(&self, _: RecordId, _: &RawRecord<'_>) -> Option<Difference> {
+        None
+    }
+}
+
 #[cfg(test)]
 impl Record {
     /// Shows the record as a reader would meet it.

@@ -1,0 +1,106 @@
+//! One broker for all test processes. `cargo nextest` gives each test a process of its own.
+//!
+//! The first test to need it starts a keeper: this same program again, which holds the broker in
+//! place of running its `main`. Each test keeps a connection to the keeper open. The system closes
+//! it however the test ends, and the keeper leaves a few seconds after the last has closed.
+
+mod serve;
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::{env, thread};
+
+use serde::de::DeserializeOwned;
+
+use super::LabError;
+use crate::broker::Options;
+
+/// Set in a keeper's environment.
+const ROLE: &str = "ONECOPY_KEEPER";
+
+/// The keeper's first line: the broker's address, or why there is none.
+type Greeting = Result<String, String>;
+
+/// A test binary has no `main` of ours, and running one of its tests again would repeat what that
+/// test does first. So the keeper takes over before `main`.
+#[used]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+static BEFORE_MAIN: extern "C" fn() = keep_if_asked;
+
+extern "C" fn keep_if_asked() {
+    if env::var_os(ROLE).is_some() {
+        std::process::exit(serve::keep().is_err().into());
+    }
+}
+
+/// A hold on the shared broker. Its calls block.
+pub(super) struct Kept {
+    pub bootstrap: String,
+    keeper: BufReader<UnixStream>,
+}
+
+impl Kept {
+    /// The keeper reads its options from the environment, as the caller has done.
+    pub fn join(options: &Options) -> Result<Self, LabError> {
+        let (keeper, greeting) =
+            find_or_start(options).map_err(|cause| LabError::cannot("share a broker", cause))?;
+        Ok(Self { bootstrap: greeting.map_err(LabError::Failed)?, keeper })
+    }
+
+    /// What the broker has printed since this hold began.
+    pub fn broker_log(&mut self) -> String {
+        let log = self.keeper.get_mut().write_all(b"\n").and_then(|()| read_line(&mut self.keeper));
+        log.unwrap_or_else(|cause| format!("the broker's keeper does not answer: {cause}\n"))
+    }
+}
+
+fn find_or_start(options: &Options) -> io::Result<(BufReader<UnixStream>, Greeting)> {
+    let mut kind = DefaultHasher::new();
+    (env!("CARGO_PKG_VERSION"), format!("{options:?}"), env::temp_dir()).hash(&mut kind);
+    let signpost = crate::os::cache_folder()?.join(format!("keeper-{:016x}", kind.finish()));
+    let lock = File::create(signpost.with_extension("lock"))?;
+    lock.lock()?;
+    // A keeper that is leaving hangs up without a greeting.
+    fs::read_to_string(&signpost).and_then(|socket| greet(&socket)).or_else(|_| {
+        let socket = start()?;
+        fs::write(&signpost, &socket)?;
+        greet(&socket)
+    })
+}
+
+fn greet(socket: &str) -> io::Result<(BufReader<UnixStream>, Greeting)> {
+    let mut keeper = BufReader::new(UnixStream::connect(socket)?);
+    let greeting = read_line(&mut keeper)?;
+    Ok((keeper, greeting))
+}
+
+/// Gives the path of the new keeper's socket.
+fn start() -> io::Result<String> {
+    // It shares no pipe and no process group with the test, so nextest neither waits for it nor
+    // kills it.
+    let mut keeper = Command::new(env::current_exe()?)
+        .env(ROLE, "1")
+        // Should `main` run after all, it runs no test.
+        .arg("--list")
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()?;
+    let mut output = BufReader::new(keeper.stdout.take().expect("it is piped"));
+    thread::spawn(move || keeper.wait());
+    let socket: Result<String, String> = read_line(&mut output)
+        .map_err(|_| io::Error::other("this program did not start again as the broker's keeper"))?;
+    socket.map_err(io::Error::other)
+}
+
+fn read_line<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<T> {
+    let mut line = String::new();
+    from.read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
+}

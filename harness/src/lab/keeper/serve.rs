@@ -1,0 +1,83 @@
+//! The keeper's side.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::OnceCell;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::Greeting;
+use crate::broker::{Lease, Shape};
+use crate::lab::{LabError, variables};
+use crate::os::Scratch;
+use crate::run::{RunError, Runner};
+use crate::told::with_causes;
+
+/// Long enough for the next test process to start.
+const LINGER: Duration = Duration::from_secs(5);
+
+pub(super) fn keep() -> io::Result<()> {
+    tokio::runtime::Runtime::new()?.block_on(async {
+        // Rust turns SIGPIPE off only in `main`, and a test may go while it is being answered.
+        let _sigpipe = signal(SignalKind::pipe())?;
+        let listening = listen();
+        let socket = listening.as_ref().map(|(_, socket, _)| socket).map_err(ToString::to_string);
+        writeln!(io::stdout(), "{}", json!(socket))?;
+        let (_folder, _, listener) = listening?;
+
+        let (runner, mut tests) = (Arc::new(OnceCell::new()), JoinSet::new());
+        loop {
+            tokio::select! {
+                biased;
+                accepted = listener.accept() => drop(tests.spawn(attend(accepted?.0, runner.clone()))),
+                Some(_) = tests.join_next() => {}
+                () = sleep(LINGER), if tests.is_empty() => break,
+            }
+        }
+        drop(listener);
+        if let Some(runner) = runner.get() {
+            runner.stop().await;
+        }
+        Ok(())
+    })
+}
+
+fn listen() -> io::Result<(Scratch, String, UnixListener)> {
+    let folder = Scratch::new("keeper")?;
+    let socket = folder.path().join("s").display().to_string();
+    let listener = UnixListener::bind(&socket).map_err(|cause| {
+        io::Error::other(format!("{socket}: {cause}; set TMPDIR to a short path"))
+    })?;
+    Ok((folder, socket, listener))
+}
+
+/// Greets a test, then answers each byte from it with the broker's log, until it hangs up.
+async fn attend(mut test: UnixStream, runner: Arc<OnceCell<Runner>>) -> io::Result<()> {
+    let lease = lease(&runner).await;
+    let greeting: Greeting = match &lease {
+        Ok(lease) => Ok(lease.broker().client().endpoint().bootstrap.join(",")),
+        Err(error) => Err(with_causes(error)),
+    };
+    test.write_all(format!("{}\n", json!(greeting)).as_bytes()).await?;
+    let Ok(lease) = lease else { return Ok(()) };
+    let mark = lease.broker().log_mark().await;
+    loop {
+        test.read_u8().await?;
+        let log = lease.broker().log_since(&mark).await;
+        test.write_all(format!("{}\n", json!(log)).as_bytes()).await?;
+    }
+}
+
+async fn lease(runner: &OnceCell<Runner>) -> Result<Lease, LabError> {
+    let options = variables::options()?;
+    let start = async || Runner::new(options, Default::default(), &mut |_| {}).await;
+    let runner = runner.get_or_try_init(start).await?;
+    let lease = runner.pool.lease(&Shape { nodes: 1, transaction_protocol: None }, false).await;
+    Ok(lease.map_err(RunError::from)?)
+}

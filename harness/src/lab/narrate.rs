@@ -1,0 +1,63 @@
+//! A lab's events as lines for a person to watch.
+
+use std::collections::HashMap;
+
+use kafka_protocol::ResponseError;
+
+use crate::history::{Api, Origin, Reply, Request, RequestId, What};
+
+/// Tells of writes, transactions and faults, and keeps quiet about the rest.
+#[derive(Default)]
+pub(super) struct Narrator {
+    unanswered: HashMap<RequestId, Request>,
+}
+
+impl Narrator {
+    pub fn tell(&mut self, what: &What) -> Option<String> {
+        match what {
+            What::Request(request) => {
+                if matches!(request.api, Api::Produce | Api::EndTxn | Api::InitProducerId) {
+                    self.unanswered.insert(request.id, Request::clone(request));
+                }
+                None
+            }
+            What::Reply(reply) => Some(exchange(&self.unanswered.remove(&reply.request)?, reply)),
+            What::Fired { fault, told } => {
+                Some(format!("fault {}: {}", fault + 1, told.trim_end()))
+            }
+            What::Lifted { fault } => Some(format!("fault {} is over", fault + 1)),
+            What::Doubt { reason } | What::Void { reason } => Some(reason.clone()),
+            _ => None,
+        }
+    }
+}
+
+fn exchange(request: &Request, reply: &Reply) -> String {
+    let who = match (&request.transactional_id, request.producer.or(reply.producer)) {
+        (Some(id), _) => format!("`{id}`"),
+        (None, Some(producer)) if producer.id >= 0 => format!("producer {}", producer.id),
+        (None, _) => "a producer".to_owned(),
+    };
+    let batch = request.batches.map_or(1, |(batch, _)| batch.0);
+    let (did, to_do) = match (request.api, request.commit) {
+        (Api::Produce, _) => {
+            let records: u64 = request.writes.iter().map(|write| u64::from(write.records)).sum();
+            let places: Vec<_> = request.writes.iter().map(|it| it.partition.to_string()).collect();
+            let (noun, places) =
+                (if records == 1 { "record" } else { "records" }, places.join(", "));
+            let what = format!("{records} {noun} of batch {batch} to partition {places}");
+            (format!("wrote {what}"), format!("write {what}"))
+        }
+        (_, Some(true)) => (format!("committed batch {batch}"), format!("commit batch {batch}")),
+        (_, Some(false)) => (format!("aborted batch {batch}"), format!("abort batch {batch}")),
+        _ => {
+            let epoch = reply.producer.map_or(0, |producer| producer.epoch);
+            (format!("started, at epoch {epoch}"), "start".to_owned())
+        }
+    };
+    match (ResponseError::try_from_code(reply.error), reply.origin) {
+        (None, _) => format!("{who} {did}"),
+        (Some(error), Origin::Broker) => format!("{who} could not {to_do}: {error}"),
+        (Some(error), _) => format!("{who} could not {to_do}: {error}, from a fault"),
+    }
+}

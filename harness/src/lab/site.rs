@@ -1,0 +1,49 @@
+//! The broker that one library test plays on.
+
+use super::keeper::Kept;
+use super::{LabError, runtime, variables};
+use crate::broker::Choice;
+use crate::run::{Options, Runner};
+use crate::scenario::Scenario;
+
+/// Its calls block. Dropping it stops whatever was started for this test alone.
+pub(super) struct Site {
+    pub runner: Runner,
+    kept: Option<Kept>,
+}
+
+impl Site {
+    pub fn for_scenario(scenario: &Scenario) -> Result<Self, LabError> {
+        let mut options = variables::options()?;
+        let is_external = matches!(options.broker.choice, Choice::External(_));
+        let is_shared = !is_external && !needs_its_own_broker(scenario);
+        let kept = is_shared.then(|| Kept::join(&options.broker)).transpose()?;
+        if let Some(kept) = &kept {
+            // To this process the shared broker is a cluster that someone else started.
+            options = Options { toxiproxy: options.toxiproxy, ..Options::default() };
+            options.broker.choice = Choice::External(kept.bootstrap.clone());
+        }
+        let start = async { Runner::new(options, Default::default(), &mut |_| {}).await };
+        Ok(Self { runner: runtime::block(start)?, kept })
+    }
+
+    /// `None` unless the broker is the shared one. A run reads any other's log by itself.
+    pub fn broker_log(&mut self) -> Option<String> {
+        self.kept.as_mut().map(Kept::broker_log)
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        let runner = self.runner.clone();
+        runtime::block(async move { runner.stop().await });
+    }
+}
+
+fn needs_its_own_broker(scenario: &Scenario) -> bool {
+    let cluster = &scenario.file.broker;
+    let mut profiles = scenario.faults.iter().map(|fault| fault.action.profile());
+    cluster.nodes.is_some_and(|nodes| nodes > 1)
+        || cluster.transaction_protocol.is_some()
+        || profiles.any(|profile| profile.needs_control || profile.needs_authorizer)
+}

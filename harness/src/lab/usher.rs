@@ -1,0 +1,112 @@
+//! Gives batch numbers to the traffic of a producer that knows nothing of batches.
+//!
+//! A batch is all that is written until a commit is accepted. Outside transactions it is one
+//! Produce request.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::fault::{Milestone, Traps};
+use crate::history::{
+    Api, BatchId, ConnectionId, Difference, InstanceId, RecordId, Reply, Request,
+};
+use crate::proxy::{Admission, Decision, Hook};
+use crate::wire::{Identify, RawRecord};
+
+/// Past this many, records are told as part of the last batch that was noted.
+const MOST_NOTED: usize = 1_000_000;
+
+/// The proxy's hook in a lab. It leaves every decision to the traps.
+pub(super) struct Usher {
+    traps: Arc<Traps>,
+    output: String,
+    hasher: RandomState,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    committed: u32,
+    /// Whether anything was written since the last commit. Until then an EndTxn is a retry.
+    writing: bool,
+    closed: bool,
+    /// The batch in which each key and value was first sent, by their hash.
+    first_sent: HashMap<u64, BatchId>,
+}
+
+impl Usher {
+    pub fn new(traps: Arc<Traps>, output: &str) -> Self {
+        Self { traps, output: output.into(), hasher: RandomState::new(), state: Mutex::default() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn batch_of(&self, key: Option<&[u8]>, value: Option<&[u8]>) -> Option<BatchId> {
+        self.state().first_sent.get(&self.hasher.hash_one((key, value))).copied()
+    }
+
+    /// Resets every connection that is opened from now on.
+    pub fn turn_away(&self) {
+        self.state().closed = true;
+    }
+
+    fn ends_a_batch(&self, request: &Request) -> bool {
+        request.commit == Some(true)
+            || request.writes.iter().any(|write| write.topic == self.output && !write.transactional)
+    }
+}
+
+impl Hook for Usher {
+    fn admit(&self, instance: InstanceId, connection: ConnectionId) -> Admission {
+        let closed = self.state().closed;
+        if closed { Admission::Reset } else { self.traps.admit(instance, connection) }
+    }
+
+    fn label(&self, request: &mut Request) {
+        self.traps.label(request);
+        let mut state = self.state();
+        state.writing |= matches!(
+            request.api,
+            Api::Produce | Api::AddPartitionsToTxn | Api::AddOffsetsToTxn | Api::TxnOffsetCommit
+        );
+        let is_retry = request.api == Api::EndTxn && !state.writing;
+        let batch = BatchId((state.committed + u32::from(!is_retry)).max(1));
+        request.batches = Some((batch, batch));
+    }
+
+    fn request(&self, request: &Arc<Request>) -> Decision {
+        self.traps.request(request)
+    }
+
+    fn reply(&self, request: &Arc<Request>, reply: &Reply) -> Decision {
+        let mut state = self.state();
+        if reply.accepted() && state.writing && self.ends_a_batch(request) {
+            (state.committed, state.writing) = (state.committed + 1, false);
+            self.traps.reach(Milestone::Committed(BatchId(state.committed)));
+        }
+        drop(state);
+        self.traps.reply(request, reply)
+    }
+}
+
+/// Records have no ids until the test has said which it expects.
+impl Identify for Usher {
+    fn id(&self, topic: &str, record: &RawRecord<'_>) -> Option<RecordId> {
+        let mut state = self.state();
+        if topic == self.output && state.first_sent.len() < MOST_NOTED {
+            let batch = BatchId(state.committed + 1);
+            state
+                .first_sent
+                .entry(self.hasher.hash_one((record.key, record.value)))
+                .or_insert(batch);
+        }
+        None
+    }
+
+    fn difference(&self, _: RecordId, _: &RawRecord<'_>) -> Option<Difference> {
+        None
+    }
+}
