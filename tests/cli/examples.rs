@@ -1,1 +1,198 @@
+//! Sinks that are not ours: the examples, a pipeline with a mistake planted in it, and the options
+//! of the sink file. `.ci/examples` runs the tests that need another Kafka client.
 
+use rstest::rstest;
+
+use crate::support::{Finished, Folder, repository};
+
+fn passes_core(sink: &str, flags: &[&str]) {
+    Folder::new().run(&[&["core", "--sink", &repository(sink)], flags].concat()).all_pass();
+}
+
+/// Plays scenarios against a pipeline whose sink file has these keys.
+fn play(folder: &Folder, keys: &str, scenarios: &[&str]) -> Finished {
+    folder.write("sink.yaml", &format!("version: 1\nmode: pipeline\n{keys}\n"));
+    folder.run(&[&["--sink", "sink.yaml"], scenarios].concat())
+}
+
+/// The same, for `tests/pipelines/copier.py`.
+fn play_python(folder: &Folder, keys: &str, scenarios: &[&str]) -> Finished {
+    let [build, python, program] = python_paths();
+    play(folder, &format!("build: [{build}]\ncommand: [{python}, {program}]\n{keys}"), scenarios)
+}
+
+fn python_paths() -> [serde_json::Value; 3] {
+    ["examples/python/build.sh", "examples/python/.venv/bin/python", "tests/pipelines/copier.py"]
+        .map(|path| repository(path).into())
+}
+
+#[rstest]
+#[case::no_such_program("command: [./missing]", "missing` was not found")]
+#[case::one_word("command: [sh app.sh]", "write each argument as an item of its own")]
+#[case::failed_build(
+    "build: [sh, -c, 'echo no compiler; exit 2']\ncommand: [sh]",
+    "Its last output:\n  | no compiler"
+)]
+fn a_sink_that_cannot_be_started_gets_one_message(#[case] keys: &str, #[case] message: &str) {
+    let report = play(&Folder::new(), keys, &["core"]).exits(3).report();
+    assert!(report.runs.is_empty());
+    assert!(report.problem.as_ref().unwrap().contains(message), "{:?}", report.problem);
+}
+
+#[test]
+fn a_sink_that_was_built_and_crashes_at_its_start_is_quoted_once() {
+    let keys = r#"
+build: [sh, -c, 'echo "echo \$1 \$2 \$WHO; exit 1" > app.sh']
+command: [sh, app.sh, "instance=${ONECOPY_INSTANCE}", "${NOT_SET_ANYWHERE:-default}"]
+env: {WHO: "env=${ONECOPY_INSTANCE}"}"#;
+    let finished = play(&Folder::new(), keys, &["core"])
+        .exits(3)
+        .says("the sink fails at its start")
+        .says("| instance=1 default env=1");
+    assert_eq!(finished.report().runs.len(), 1);
+}
+
+mod python {
+    use onecopy::check::{Kind, Verdict};
+    use onecopy::report::Standing;
+
+    use super::*;
+
+    #[rstest]
+    #[case("examples/python/pipeline.yaml")]
+    #[case("examples/python/driven.yaml")]
+    #[ignore = "needs confluent-kafka: run .ci/examples python"]
+    fn the_example_passes_core(#[case] sink: &str) {
+        passes_core(sink, &[]);
+    }
+
+    #[rstest]
+    #[case("no-transactions", "core/kill-before-offsets", Kind::Duplicate)]
+    #[case("offsets-outside", "core/kill-before-offsets", Kind::Duplicate)]
+    #[case("offsets-first", "core/kill-before-commit", Kind::Lost)]
+    #[case("no-rewind", "core/refused-produce", Kind::Lost)]
+    #[case("unfenced-assignment", "core/second-instance", Kind::Duplicate)]
+    #[case("unfenced-group", "core/paused-replaced-woken", Kind::Duplicate)]
+    #[case("reads-uncommitted", "core/aborted-input", Kind::Unexpected)]
+    #[ignore = "needs confluent-kafka: run .ci/examples python"]
+    fn core_catches_the_mistake(#[case] mistake: &str, #[case] scenario: &str, #[case] kind: Kind) {
+        play_python(&Folder::new(), &format!("env: {{MISTAKE: {mistake}}}"), &[scenario])
+            .fails(scenario, kind);
+    }
+
+    #[rstest]
+    #[case::key("key", "id: key\nignore: {key: true, value: true}")]
+    #[case::header("header", "id: {header: source}\nignore: {key: true, value: true}")]
+    #[case::json("json", "id: {json: /order/number}\nignore: {key: true, value: true}")]
+    #[case::pattern("pattern", "id: {pattern: \"n='([0-9]+)'\"}\nignore: {key: true, value: true}")]
+    #[case::ignored("stamped", "ignore: {fields: [/at], headers: [hop]}\nclaims: {headers: true}")]
+    #[ignore = "needs confluent-kafka: run .ci/examples python"]
+    fn a_transformed_record_is_recognised(#[case] transform: &str, #[case] keys: &str) {
+        let keys = format!("env: {{TRANSFORM: {transform}}}\n{keys}");
+        play_python(&Folder::new(), &keys, &["core/no-fault"]).all_pass();
+    }
+
+    #[rstest]
+    #[case::field("", "value")]
+    #[case::header("ignore: {fields: [/at]}\nclaims: {headers: true}", "headers")]
+    #[ignore = "needs confluent-kafka: run .ci/examples python"]
+    fn a_change_that_is_not_ignored_is_corruption(#[case] keys: &str, #[case] part: &str) {
+        let keys = format!("env: {{TRANSFORM: stamped}}\n{keys}");
+        let finished = play_python(&Folder::new(), &keys, &["core/no-fault"])
+            .fails("core/no-fault", Kind::Corrupted);
+        let message = &finished.run_of("core/no-fault").violations[0].message;
+        assert!(message.contains(part), "{message}");
+    }
+
+    #[test]
+    #[ignore = "needs confluent-kafka: run .ci/examples python"]
+    fn a_sink_that_claims_at_least_once_may_write_twice() {
+        let keys = "env: {MISTAKE: no-transactions}\nclaims: {delivery: at_least_once}";
+        let scenarios = ["core/kill-before-offsets", "core/fenced-by-stranger"];
+        let folder = Folder::new();
+        let finished = play_python(&folder, keys, &scenarios).exits(0);
+        assert_eq!(finished.run_of(scenarios[0]).verdict, Verdict::Pass);
+        assert_eq!(finished.run_of(scenarios[1]).verdict, Verdict::Skipped);
+    }
+
+    #[test]
+    #[ignore = "needs confluent-kafka: run .ci/examples python"]
+    fn the_sink_file_overrules_a_scenario_on_timeouts_and_restarts() {
+        let keys = "restart: false\ntimeouts: {call: 1500ms}";
+        let scenarios = ["core/late-commit-reply", "core/kill-after-commit"];
+        let folder = Folder::new();
+        let finished = play_python(&folder, keys, &scenarios).exits(0);
+        assert_eq!(finished.history_of(scenarios[0]).setup.timeouts.call.as_millis(), 1500);
+        assert_eq!(finished.run_of(scenarios[1]).verdict, Verdict::Skipped);
+    }
+
+    #[rstest]
+    #[case::as_known("reads-uncommitted", "unexpected", Standing::KnownFailure, 0)]
+    #[case::another_kind("reads-uncommitted", "[lost, stuck]", Standing::Failed, 1)]
+    #[case::starts_passing("none", "unexpected", Standing::UnexpectedPass, 1)]
+    #[ignore = "needs confluent-kafka: run .ci/examples python"]
+    fn a_known_failure_excuses_only_what_it_names(
+        #[case] mistake: &str,
+        #[case] kinds: &str,
+        #[case] standing: Standing,
+        #[case] code: i32,
+    ) {
+        let keys =
+            format!("env: {{MISTAKE: {mistake}}}\nknown_failures: {{core/aborted-input: {kinds}}}");
+        let folder = Folder::new();
+        let finished = play_python(&folder, &keys, &["core/aborted-input", "core/no-fault"]);
+        assert_eq!(finished.exits(code).run_of("core/aborted-input").standing(), standing);
+    }
+
+    #[test]
+    #[ignore = "needs confluent-kafka: run .ci/examples python"]
+    fn a_sink_that_goes_past_the_proxy_gets_one_message() {
+        let [build, python, program] = python_paths();
+        let folder = Folder::new();
+        // The broker that this very run starts keeps its settings under TMPDIR.
+        let script = r#"settings=$(cat "$TMPDIR"/onecopy-kafka-*/node-0/server.properties)
+            port=$(echo "$settings" | sed -n 's/^advertised.listeners=.*://p')
+            ONECOPY_BOOTSTRAP=127.0.0.1:$port exec "$@""#;
+        let command = format!("[sh, direct.sh, {python}, {program}]");
+        let sink = format!("version: 1\nmode: pipeline\nbuild: [{build}]\ncommand: {command}");
+        folder.write("direct.sh", script).write("sink.yaml", &sink);
+        let mut onecopy = folder.command(&["run", "--broker", "kafka", "--sink", "sink.yaml"]);
+        let finished = folder.finished(onecopy.env("TMPDIR", folder.path()).output().unwrap());
+        let report = finished.exits(3).report();
+        assert_eq!(report.runs.len(), 1);
+        assert!(report.problem.as_ref().unwrap().contains("ONECOPY_BOOTSTRAP"), "{report:?}");
+    }
+}
+
+/// These wait out long default timeouts, or start a JVM for each run.
+mod slow {
+    use onecopy::check::Kind;
+
+    use super::*;
+
+    #[rstest]
+    #[case("examples/go/sink.yaml")]
+    #[case("examples/java/sink.yaml")]
+    #[case("examples/streams/sink.yaml")]
+    #[ignore = "needs franz-go, kafka-clients and Kafka Streams: run .ci/examples"]
+    fn the_example_passes_core(#[case] sink: &str) {
+        passes_core(sink, &["--jobs", "4"]);
+    }
+
+    #[rstest]
+    #[case::timeouts_from_the_environment("")]
+    #[case::defaults_and_one_transactional_id("env: {DEFAULTS: shared}")]
+    #[case::defaults_and_one_for_each_instance("env: {DEFAULTS: own}")]
+    #[ignore = "needs confluent-kafka: run .ci/examples"]
+    fn a_pipeline_that_exits_on_any_fatal_error_passes_core(#[case] keys: &str) {
+        play_python(&Folder::new(), keys, &["core"]).all_pass();
+    }
+
+    /// When this fails, the examples no longer need `metadata.recovery.strategy=none`.
+    #[test]
+    #[ignore = "needs confluent-kafka: run .ci/examples"]
+    fn librdkafka_hangs_after_it_has_bootstrapped_again() {
+        play_python(&Folder::new(), "env: {RECOVERY: rebootstrap}", &["core/outage-mid-batch"])
+            .fails("core/outage-mid-batch", Kind::Stuck);
+    }
+}
