@@ -1,0 +1,15 @@
+version: 1
+description: A commit that lingered in the network commits the first part of the next transaction.
+tags: [late]
+# No sink can pass this under transaction protocol 1, so it is in no suite:
+#
+#   onecopy run examples/kafka-17754
+broker: {transaction_protocol: 1}
+workload: {batches: 3, records: 5000, partitions: 3, value_size: 1KiB}
+faults:
+  # The sink retries the commit on a new connection, and goes on to batch 3.
+  - when: {request: EndTxn, batch: 2}
+    do: hold_request
+    until: {request: Produce, batch: 3, phase: after}
+# Without this line the run is inconclusive, since the sink is not to blame.
+proves: [late_request]

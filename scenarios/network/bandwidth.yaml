@@ -1,0 +1,9 @@
+version: 1
+description: Requests trickle to the broker.
+tags: [toxic]
+faults:
+  - when: {request: Produce, batch: 2}
+    do: toxic
+    on: requests
+    bandwidth: 20KB
+    until: {committed: 2}

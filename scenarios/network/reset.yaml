@@ -1,0 +1,9 @@
+version: 1
+description: A commit reaches the broker, and its reply ends the connection.
+tags: [toxic, commit]
+faults:
+  - when: {request: EndTxn, batch: 2}
+    do: toxic
+    reset: 0s
+    for: 300ms
+proves: [retry]

@@ -1,0 +1,9 @@
+version: 1
+description: The previous transaction is still ending when the next adds its partitions.
+tags: [error]
+faults:
+  - when: {request: AddPartitionsToTxn, batch: 2}
+    do: error
+    code: CONCURRENT_TRANSACTIONS
+    times: 3
+proves: [retry]
