@@ -1,79 +1,58 @@
-//! A true race. This sink commits from a timer, and locks each call where it should lock the whole
-//! batch. Most ticks find nothing to commit, or a commit under way. One that falls between two
-//! writes commits half a batch.
+//! A true race. Once a second a timer asks for a checkpoint, and takes the request back when the
+//! sink seems idle. The sink looks for requests after each write, where it should look between
+//! batches. So a batch that is being written in those few milliseconds is committed in two parts.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::Flaw;
-use super::support::lock;
-use super::wrapper::RealWriter;
-use crate::parts::{Context, Parts};
-use crate::seam::Writer;
+use super::wrapper::{RealWriter, WriterFlaw};
 use crate::{Error, Record, Shutdown};
 
 pub(super) static FLAW: Flaw = Flaw {
     name: "racy-checkpoint",
-    summary: "Commits from a timer, which now and then falls inside a batch",
+    summary: "Commits for a timer, which now and then falls inside a batch",
     violations: &["torn"],
     scenario: "core/no-fault",
-    install,
+    install: |parts| parts.wrap_writer(|_, context| Timed::start(context.shutdown.clone())),
 };
 
-const PERIOD: Duration = Duration::from_millis(250);
+/// With the four batches of a usual run, the odds are about one in fifty.
+const SEEMS_IDLE_AFTER: Duration = Duration::from_millis(4);
 
-/// The writer, or the error that ended it in the timer's thread.
-type Shared = Mutex<Result<RealWriter, Error>>;
-
-fn install(parts: Parts) -> Parts {
-    let make = parts.writer.clone();
-    let writer = Arc::new(move |parts: &Parts, context: &Context| {
-        let shared = Arc::new(Mutex::new(Ok(make(parts, context)?)));
-        let (timed, shutdown) = (Arc::downgrade(&shared), context.shutdown.clone());
-        thread::spawn(move || tick(&timed, &shutdown));
-        Ok(Box::new(Racy(shared)) as _)
-    });
-    Parts { writer, ..parts }
+struct Timed {
+    requested: Arc<AtomicBool>,
 }
 
-fn tick(shared: &Weak<Shared>, shutdown: &Shutdown) {
-    while let (Ok(()), Some(shared)) = (shutdown.sleep(until_next_tick()), shared.upgrade()) {
-        let mut shared = lock(&shared);
-        if let Ok(Err(error)) = shared.as_mut().map(|real| real.commit()) {
-            *shared = Err(error);
-        }
+impl Timed {
+    fn start(shutdown: Shutdown) -> Self {
+        let requested = Arc::default();
+        let timed = Arc::downgrade(&requested);
+        thread::spawn(move || tick(&timed, &shutdown));
+        Self { requested }
+    }
+}
+
+fn tick(requested: &Weak<AtomicBool>, shutdown: &Shutdown) {
+    while let (Ok(()), Some(requested)) = (shutdown.sleep(until_next_second()), requested.upgrade())
+    {
+        requested.store(true, Ordering::Relaxed);
+        thread::sleep(SEEMS_IDLE_AFTER);
+        requested.store(false, Ordering::Relaxed);
     }
 }
 
 /// Ticks follow the wall clock, as a scheduler's do, and so bear no relation to the sink's start.
-fn until_next_tick() -> Duration {
-    let now = UNIX_EPOCH.elapsed().unwrap_or_default();
-    PERIOD - Duration::from_nanos_u128(now.as_nanos() % PERIOD.as_nanos())
+fn until_next_second() -> Duration {
+    let past = UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
+    Duration::from_secs(1) - Duration::from_nanos(past.into())
 }
 
-struct Racy(Arc<Shared>);
-
-impl Racy {
-    fn with<T>(&self, call: impl FnOnce(&mut RealWriter) -> Result<T, Error>) -> Result<T, Error> {
-        lock(&self.0).as_mut().map_err(|error| error.clone()).and_then(call)
-    }
-}
-
-impl Writer for Racy {
-    fn position(&self) -> Option<u64> {
-        self.with(|real| Ok(real.position())).unwrap_or_default()
-    }
-
-    fn write(&mut self, record: &Record<'_>) -> Result<(), Error> {
-        self.with(|real| real.write(record))
-    }
-
-    fn commit(&mut self) -> Result<(), Error> {
-        self.with(|real| real.commit())
-    }
-
-    fn abort(&mut self) -> Result<(), Error> {
-        self.with(|real| real.abort())
+impl WriterFlaw for Timed {
+    fn write(&mut self, real: &mut RealWriter, record: &Record<'_>) -> Result<(), Error> {
+        real.write(record)?;
+        if self.requested.swap(false, Ordering::Relaxed) { real.commit() } else { Ok(()) }
     }
 }

@@ -14,7 +14,7 @@ pub(super) static FLAW: Flaw = Flaw {
     name: "single-replay",
     summary: "Has nothing left to replay when a second fault strikes during a replay",
     violations: &["lost", "torn"],
-    scenario: "core/outage-during-replay",
+    scenario: "sink/fault-during-replay",
     install: |parts| parts.wrap_producer(|_, _| OneReplay { faults: 0 }),
 };
 

@@ -100,11 +100,15 @@ impl Deliveries {
 
     fn note_failure(&self, topic: &str, partition: i32, code: Code) {
         let mut findings = self.findings();
-        if matches!(code, Code::PurgeQueue | Code::PurgeInflight) {
-            findings.suspects.insert((topic.into(), partition), Suspect::default());
-            self.wary.store(true, Ordering::Release);
-        } else {
-            findings.cause.get_or_insert_with(|| undelivered(topic, code));
+        match code {
+            // A record with no partition yet had no sequence number either.
+            Code::PurgeQueue | Code::PurgeInflight if partition < 0 => {}
+            Code::PurgeQueue | Code::PurgeInflight => {
+                findings.suspects.insert((topic.into(), partition), Suspect::default());
+                self.wary.store(true, Ordering::Release);
+            }
+            _ if findings.cause.is_none() => findings.cause = Some(undelivered(topic, code)),
+            _ => {}
         }
         self.failed.store(true, Ordering::Release);
     }

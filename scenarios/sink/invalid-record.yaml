@@ -1,0 +1,15 @@
+version: 1
+description: The broker calls a record invalid. The sink says so once, drops nothing and keeps trying.
+tags: [refusal]
+sink: {mode: driven, needs: [health, settings]}
+faults:
+  - when: {request: Produce, batch: 2, phase: before}
+    do: error
+    code: INVALID_RECORD
+    until: sink_error
+expect:
+  - no_restart
+  - error: {contains: validate record, fatal: false}
+  - error: {}
+  - refusals: {exactly: 0}
+  - unhealthy_then_healthy
