@@ -5,9 +5,12 @@ inputs:
   sink:
     description: The sink file of the program to test
     required: true
+  command:
+    description: run, to check the sink under faults, or bench, to measure it
+    default: run
   scenarios:
-    description: Suites, scenario files or folders, one on each line
-    default: core
+    description: Suites, scenario files or folders, one on each line. By default, the command's own
+    default: ""
   kafka-version:
     description: The release of Apache Kafka to start
     default: 4.4.0
@@ -21,7 +24,7 @@ inputs:
     description: When to stop and still write the reports
     default: 20m
   arguments:
-    description: More arguments for `onecopy run`, split at white space
+    description: More arguments for the command, split at white space
     default: ""
   out:
     description: The output folder
@@ -70,6 +73,7 @@ runs:
       shell: bash
       env:
         ONECOPY_CACHE_DIR: ${{ runner.temp }}/onecopy/cache
+        COMMAND: ${{ inputs.command }}
         SINK: ${{ inputs.sink }}
         SCENARIOS: ${{ inputs.scenarios }}
         KAFKA_VERSION: ${{ inputs.kafka-version }}
@@ -81,6 +85,10 @@ runs:
       run: |
         # With no sink file the reference sink would be tested, and would pass.
         if [ -z "$SINK" ]; then echo "::error::give the input \"sink\" your sink file"; exit 2; fi
+        case "$COMMAND" in
+          run | bench) ;;
+          *) echo "::error::the input \"command\" is run or bench"; exit 2 ;;
+        esac
         read -r -d '' -a words <<< "$ARGUMENTS" || true
         words+=(--sink="$SINK" --broker=kafka --kafka-version="$KAFKA_VERSION" --timeout="$TIMEOUT" --out="$OUT")
         case "$NO_SKIPS" in
@@ -98,12 +106,15 @@ runs:
         token=$(openssl rand -hex 16)
         echo "::stop-commands::$token"
         code=0
-        onecopy run "${words[@]}" 2>&1 || code=$?
+        onecopy "$COMMAND" "${words[@]}" 2>&1 || code=$?
         echo "::$token::"
         echo "exit-code=$code" >> "$GITHUB_OUTPUT"
 
         if [ "$code" != 2 ] && [ -f "$OUT/report.md" ]; then
           cat -- "$OUT/annotations.txt"
+          if [ "$COMMAND" = bench ] && [ -f "$OUT/bench.md" ]; then
+            { cat -- "$OUT/bench.md"; echo; } >> "$GITHUB_STEP_SUMMARY"
+          fi
           cat -- "$OUT/report.md" >> "$GITHUB_STEP_SUMMARY"
         fi
 
@@ -121,6 +132,7 @@ runs:
         name: ${{ inputs.artifact }}
         path: |
           ${{ inputs.out }}/report.*
+          ${{ inputs.out }}/bench.*
           ${{ inputs.out }}/junit.xml
 
     - name: Upload the reports and the evidence

@@ -1,5 +1,6 @@
 //! The `onecopy` command. Each subcommand has a file of its own.
 
+mod bench;
 mod check;
 mod completions;
 mod diff;
@@ -43,6 +44,7 @@ enum Command {
     Explore(explore::Args),
     Shrink(shrink::Args),
     Replay(replay::Args),
+    Bench(bench::Args),
     Check(check::Args),
     Diff(diff::Args),
     Merge(merge::Args),
@@ -65,6 +67,7 @@ fn main() -> ExitCode {
         Command::Explore(args) => shared::block_on(args.run()),
         Command::Shrink(args) => shared::block_on(args.run()),
         Command::Replay(args) => shared::block_on(args.run()),
+        Command::Bench(args) => shared::block_on(args.run()),
         Command::Check(args) => args.run(),
         Command::Diff(args) => args.run(),
         Command::Merge(args) => args.run(),

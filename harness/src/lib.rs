@@ -1,5 +1,6 @@
 //! Fault injection for Kafka exactly-once sinks, judged from the broker's log.
 
+pub mod bench;
 pub mod broker;
 pub mod check;
 mod client;

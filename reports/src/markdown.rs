@@ -97,7 +97,7 @@ fn mark(tone: Tone) -> &'static str {
 }
 
 /// Text that stays text in the middle of a line.
-fn escaped(text: &str, most: usize) -> String {
+pub(crate) fn escaped(text: &str, most: usize) -> String {
     let text = clipped(&one_line(text), most);
     let mut escaped = String::new();
     for (place, character) in text.char_indices() {

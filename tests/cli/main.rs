@@ -1,5 +1,6 @@
 //! The `onecopy` command, run as its users run it, against real brokers.
 
+mod bench;
 mod brokers;
 mod core_suite;
 mod examples;

@@ -1,0 +1,157 @@
+//! Plays a benchmark's runs, one at a time, until one does not pass.
+
+use std::time::Instant;
+
+use super::figures::figures;
+use super::{Benchmark, Contender, Measurements, Metric, Plan};
+use crate::check::Verdict;
+use crate::report::{Gate, Report, RunReport, Update};
+use crate::run::{Run, RunError, Runner, evidence, unfit};
+use crate::scenario::Scenario;
+use crate::told::with_causes;
+
+const WARM_UP: u32 = 1;
+
+/// Which contender: an index into what was measured.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Side {
+    Sink,
+    Base,
+}
+
+/// Who goes first changes with each round, so that a drift in the machine favours neither.
+pub(super) fn order(round: u32) -> [Side; 2] {
+    if round.is_multiple_of(2) { [Side::Sink, Side::Base] } else { [Side::Base, Side::Sink] }
+}
+
+#[derive(Clone, Copy)]
+struct Turn<'a> {
+    round: u32,
+    scenario: &'a Scenario,
+    side: Side,
+    contender: &'a Contender,
+}
+
+impl Turn<'_> {
+    fn name(&self) -> String {
+        let suffix = if self.side == Side::Base { " (base)" } else { "" };
+        format!("{}{suffix}", self.scenario.name())
+    }
+}
+
+impl Plan {
+    fn turns(&self) -> Vec<Turn<'_>> {
+        let mut turns = Vec::new();
+        for round in WARM_UP..=WARM_UP.saturating_add(self.rounds) {
+            for scenario in &self.scenarios {
+                turns.extend(order(round).into_iter().filter_map(|side| {
+                    let contender = [Some(&self.sink), self.base.as_ref()][side as usize]?;
+                    Some(Turn { round, scenario, side, contender })
+                }));
+            }
+        }
+        turns
+    }
+}
+
+struct Attempt {
+    report: RunReport,
+    /// Present if, and only if, the run passed.
+    figures: Option<Vec<(Metric, f64)>>,
+    /// Set when the run shows that the sink cannot be measured with this scenario at all.
+    problem: Option<String>,
+}
+
+impl Runner {
+    /// Measures the plan's sinks. The first run that does not pass ends it, with no figures.
+    pub async fn bench(&self, plan: &Plan, on: &mut (dyn FnMut(Update<'_>) + Send)) -> Benchmark {
+        let (began, mut report) = (Instant::now(), Report::new(plan.sink.sink.name()));
+        let measured = self.play_rounds(plan, &mut report, on).await.unwrap_or_else(|error| {
+            report.problem = Some(with_causes(&error));
+            [None, None]
+        });
+        report.seconds = began.elapsed().as_secs_f64();
+        report.problem = self.interruption().reason().map(str::to_owned).or(report.problem);
+        let [sink, base] = if report.gate() == Gate::Passed { measured } else { [None, None] };
+        Benchmark { report, sink, base }
+    }
+
+    async fn play_rounds(
+        &self,
+        plan: &Plan,
+        report: &mut Report,
+        on: &mut (dyn FnMut(Update<'_>) + Send),
+    ) -> Result<[Option<Measurements>; 2], RunError> {
+        evidence::open(&plan.out)?;
+        let (turns, mut measured) = (plan.turns(), [None, None]);
+        on(Update::Planned(Some(turns.len())));
+        for (number, turn) in (1..).zip(turns) {
+            on(Update::Started(&turn.name()));
+            let mut attempt = self.take_turn(plan, turn, &format!("{number}")).await?;
+            if attempt.report.verdict == Verdict::Inconclusive
+                && self.interruption().reason().is_none()
+            {
+                on(Update::Postponed(&attempt.report));
+                on(Update::Started(&turn.name()));
+                let first = attempt.report;
+                attempt = self.take_turn(plan, turn, &format!("{number}-again")).await?;
+                attempt.report.first_attempt = Some(first.into());
+            }
+            on(Update::Finished(&attempt.report));
+            let broker = attempt.report.broker.clone().unwrap_or_default();
+            report.runs.push(attempt.report);
+            report.problem = attempt.problem;
+            let Some(figures) = attempt.figures else { return Ok([None, None]) };
+            if turn.round > WARM_UP {
+                measured[turn.side as usize]
+                    .get_or_insert_with(|| Measurements::new(turn.contender.sink.name(), broker))
+                    .add(turn.scenario, figures);
+            }
+        }
+        Ok(measured)
+    }
+
+    async fn take_turn(
+        &self,
+        plan: &Plan,
+        turn: Turn<'_>,
+        number: &str,
+    ) -> Result<Attempt, RunError> {
+        let Turn { round, scenario, contender, .. } = turn;
+        let seed = plan.seed.wrapping_add(u64::from(round - WARM_UP));
+        let run =
+            Run { scenario: scenario.clone(), sink: contender.sink.clone(), seed, stress: false };
+        let played = self.play(&run).await?;
+        let folder = evidence::keep(&played, &plan.out, number)?;
+
+        let resolved = plan.out.join(&folder).join("scenario.yaml").display().to_string();
+        let command = ["onecopy", "run", &resolved, "--seed", &seed.to_string()].map(str::to_owned);
+        let mut report = RunReport {
+            scenario: turn.name(),
+            reproduce: shell_words::join(command.iter().chain(&contender.flags)),
+            file: scenario.path().map(|path| path.display().to_string()),
+            fault_lines: scenario.fault_lines().to_vec(),
+            round,
+            evidence: Some(folder),
+            ..played.report()
+        };
+        let problem = match report.verdict {
+            Verdict::Skipped => Some(format!(
+                "{} was skipped, so it cannot be measured; name the scenarios that apply",
+                turn.name()
+            )),
+            _ if round == WARM_UP && scenario.faults.is_empty() => unfit(&played),
+            _ => None,
+        };
+        let value_size = scenario.file.workload.value_size.as_u64();
+        let figures = (report.verdict == Verdict::Pass)
+            .then(|| figures(&played.history, value_size))
+            .transpose()
+            .unwrap_or_else(|metric| {
+                report.verdict = Verdict::Inconclusive;
+                report.reasons.push(format!("the run gives no figure for \"{metric}\""));
+                None
+            });
+        Ok(Attempt { report, figures, problem })
+    }
+}
