@@ -23,6 +23,9 @@ mod validate;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::fmt;
+use tracing_subscriber::prelude::*;
 
 use shared::Outcome;
 
@@ -61,7 +64,15 @@ enum Command {
     ReferenceSink(reference_sink::Args),
 }
 
+/// The library's word on slow set-up, such as the first fetch of Kafka.
+fn show_notices() {
+    let lines = fmt::layer().without_time().with_target(false).with_level(false);
+    let ours = Targets::new().with_target("onecopy", LevelFilter::INFO);
+    tracing_subscriber::registry().with(lines.with_writer(std::io::stderr)).with(ours).init();
+}
+
 fn main() -> ExitCode {
+    show_notices();
     let outcome: Outcome = match Cli::parse().command {
         Command::Run(args) => shared::block_on(args.run()),
         Command::Explore(args) => shared::block_on(args.run()),

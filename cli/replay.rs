@@ -45,7 +45,7 @@ impl Args {
         let mut plan = Plan::new(vec![Scenario::load(&file)?], &self.out);
         plan.seed = stored.setup.seed;
         plan.jobs = self.jobs;
-        plan.stress = self.stress;
+        plan.stress = self.stress || stored.setup.stress;
         plan.fail_fast = true;
         plan.flags = [sink_args.flags(), broker.flags()].concat();
         let (sink, failed) = (sink_args.spec()?, judge(&stored).verdict == Verdict::Fail);

@@ -1,5 +1,6 @@
 //! The flags that choose a broker.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
@@ -31,6 +32,12 @@ pub struct BrokerArgs {
     /// The API of a Toxiproxy server that is already there
     #[arg(long, value_name = "HOST:PORT")]
     toxiproxy: Option<String>,
+    /// The address that the proxy listens on, if loopback will not do. It asks for no login
+    #[arg(long, value_name = "IP")]
+    listen: Option<IpAddr>,
+    /// The host under which the sink reaches the proxy
+    #[arg(long, value_name = "HOST")]
+    advertise: Option<String>,
 }
 
 #[derive(ValueEnum, Debug, Clone, Copy, Default, PartialEq)]
@@ -65,6 +72,8 @@ impl BrokerArgs {
         options.broker.transaction_protocol = self.transaction_protocol;
         options.broker.properties = self.properties.clone();
         options.toxiproxy = self.toxiproxy.clone();
+        options.listen = self.listen;
+        options.advertise = self.advertise.clone();
         options
     }
 
@@ -79,6 +88,8 @@ impl BrokerArgs {
             ("--kafka-version", self.kafka_version.map(|version| version.to_string())),
             ("--transaction-protocol", self.transaction_protocol.map(|level| level.to_string())),
             ("--toxiproxy", self.toxiproxy.clone()),
+            ("--listen", self.listen.map(|address| address.to_string())),
+            ("--advertise", self.advertise.clone()),
         ];
         given
             .into_iter()

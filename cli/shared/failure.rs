@@ -55,7 +55,7 @@ impl From<InputError> for Failure {
 
 impl From<SinkError> for Failure {
     fn from(error: SinkError) -> Self {
-        Self::with_causes(&error, true)
+        Self::with_causes(&error, matches!(error, SinkError::Input(_)))
     }
 }
 

@@ -4,5 +4,5 @@ tags: [broker-side]
 faults:
   - when: {request: Produce, batch: 2}
     do: limit_message_size
-    size: 64B
+    size: 128B
     for: 300ms

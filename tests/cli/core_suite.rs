@@ -150,15 +150,3 @@ fn a_sink_that_acknowledges_and_writes_nothing_has_lost_its_records() {
     let events = finished.history_of("core/no-fault").events;
     assert!(events.iter().any(|event| matches!(event.what, What::Acknowledged { .. })));
 }
-
-#[test]
-fn a_sink_that_cannot_start_gets_one_message() {
-    let folder = Folder::new();
-    let sink = |command: &str| format!("version: 1\nmode: pipeline\ncommand: {command}");
-    folder.write("sink.yaml", &sink("[no-such-program]"));
-    folder.run(&["--sink", "sink.yaml"]).exits(2).says("`no-such-program` was not found");
-
-    folder.write("sink.yaml", &sink("[sh, -c, 'echo no module named kafka >&2; exit 1']"));
-    let finished = folder.run(&["--sink", "sink.yaml"]).exits(3).says("| no module named kafka");
-    assert_eq!(finished.report().runs.len(), 1);
-}

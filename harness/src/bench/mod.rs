@@ -4,6 +4,9 @@
 //! result. Comparing is the reports' job.
 
 mod figures;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod measurements;
 mod rounds;
 #[cfg(test)]

@@ -52,6 +52,7 @@ pub(super) trait Site: Send + Sync {
 
 pub(super) struct Managed {
     pub info: BrokerInfo,
+    pub schema_registry: Option<String>,
     client: Client,
     has_authorizer: bool,
     output: Output,
@@ -73,6 +74,7 @@ impl Managed {
         let bootstrap = ports.iter().map(Ports::address).collect();
         let mut cluster = Managed {
             info: BrokerInfo::default(),
+            schema_registry: None,
             client: Client::new(Endpoint { bootstrap, security: Security::default() }),
             has_authorizer: make.has_authorizer,
             nodes: (0..).zip(site.hosts()).map(node).collect(),
@@ -124,6 +126,10 @@ impl Broker for Managed {
 
     fn has_authorizer(&self) -> bool {
         self.has_authorizer
+    }
+
+    fn schema_registry(&self) -> Option<&str> {
+        self.schema_registry.as_deref()
     }
 
     fn expiry_scan(&self) -> Duration {

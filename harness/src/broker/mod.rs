@@ -25,12 +25,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use container::container_engine;
+pub(crate) use container::engine;
 pub use doctor::{Finding, examine};
 pub use error::BrokerError;
 pub use kafka::KafkaVersion;
 pub use options::{Choice, Options};
 pub(crate) use output::LogMark;
 pub(crate) use pool::{Lease, Pool};
+pub(crate) use ports::Port;
 
 use crate::{client::Client, history::BrokerInfo};
 
@@ -56,6 +58,11 @@ pub(crate) trait Broker: Send + Sync {
 
     /// Whether [`Client::deny_writes`] is known to have an effect.
     fn has_authorizer(&self) -> bool;
+
+    /// The address of a schema registry that comes with the broker.
+    fn schema_registry(&self) -> Option<&str> {
+        None
+    }
 
     /// How often the broker looks for expired transactions.
     fn expiry_scan(&self) -> Duration;

@@ -37,7 +37,7 @@ pub struct Options {
 }
 
 /// Where brokers come from: [`Options`] without the combinations that make no sense.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) enum Source {
     LocalKafka { version: KafkaVersion, tuned_for_speed: bool },
     KafkaImage(String),

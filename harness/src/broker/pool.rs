@@ -1,7 +1,7 @@
 //! Starts brokers on first use, shares them between runs, and replaces those that die.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex, OnceLock, PoisonError},
     time::Duration,
 };
@@ -38,6 +38,8 @@ impl Layout {
 pub(crate) struct Pool {
     source: Source,
     transaction_protocol: Option<u8>,
+    /// They replace the usual settings of each broker that is started.
+    settings: BTreeMap<String, String>,
     slots: Mutex<HashMap<Layout, Arc<Slot>>>,
     stopped: CancellationToken,
 }
@@ -75,9 +77,25 @@ impl Pool {
         Ok(Pool {
             source: Source::new(&options)?,
             transaction_protocol: options.transaction_protocol,
+            settings: BTreeMap::new(),
             slots: Mutex::default(),
             stopped: CancellationToken::new(),
         })
+    }
+
+    /// A pool of brokers from the same source that shares none with this one.
+    pub(crate) fn fork(&self, settings: &BTreeMap<String, String>) -> Pool {
+        Pool {
+            source: self.source.clone(),
+            transaction_protocol: self.transaction_protocol,
+            settings: settings.clone(),
+            slots: Mutex::default(),
+            stopped: self.stopped.child_token(),
+        }
+    }
+
+    pub(crate) fn is_external(&self) -> bool {
+        matches!(self.source, Source::External(_))
     }
 
     /// Says why a scenario must be skipped. What an image or an external cluster lacks is known
@@ -187,13 +205,18 @@ impl Pool {
     }
 
     async fn try_start(&self, layout: Layout) -> Result<Arc<dyn Broker>, BrokerError> {
+        let settings = &Vec::from_iter(self.settings.iter().map(|(key, value)| (&**key, &**value)));
         Ok(match &self.source {
             Source::LocalKafka { version, tuned_for_speed } => {
-                Arc::new(kafka::start_local(*version, *tuned_for_speed, layout, &[]).await?)
+                Arc::new(kafka::start_local(*version, *tuned_for_speed, layout, settings).await?)
             }
             Source::External(endpoint) => Arc::new(External::reach(endpoint.clone()).await?),
-            Source::KafkaImage(image) => Arc::new(kafka::start_image(image, layout).await?),
-            Source::Redpanda(image) => Arc::new(redpanda::start(image.as_deref(), layout).await?),
+            Source::KafkaImage(image) => {
+                Arc::new(kafka::start_image(image, layout, settings).await?)
+            }
+            Source::Redpanda(image) => {
+                Arc::new(redpanda::start(image.as_deref(), layout, settings).await?)
+            }
         })
     }
 }

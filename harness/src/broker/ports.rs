@@ -14,13 +14,13 @@ const RANGE: Range<u16> = 20_000..30_000;
 
 /// A free TCP port. The UDP port of the same number is held as a lock against other invocations.
 #[derive(Debug)]
-pub(super) struct Port {
+pub(crate) struct Port {
     pub number: u16,
     _lock: UdpSocket,
 }
 
 impl Port {
-    pub(super) fn reserve() -> Result<Port, BrokerError> {
+    pub(crate) fn reserve() -> Result<Port, BrokerError> {
         (0..200).find_map(|_| Port::at(rand::random_range(RANGE))).ok_or_else(|| {
             BrokerError::Failed(format!("cannot listen on any loopback port in {RANGE:?}"))
         })
@@ -45,13 +45,21 @@ pub(super) struct Ports {
     pub clients: Port,
     /// Kafka's controller quorum, or Redpanda's RPC.
     pub peers: Port,
+    /// Redpanda's schema registry.
+    pub registry: Port,
 }
 
 impl Ports {
     /// One for each node. A node's id is its index.
     pub(super) fn reserve(nodes: u32) -> Result<Vec<Ports>, BrokerError> {
         (0..nodes)
-            .map(|_| Ok(Ports { clients: Port::reserve()?, peers: Port::reserve()? }))
+            .map(|_| {
+                Ok(Ports {
+                    clients: Port::reserve()?,
+                    peers: Port::reserve()?,
+                    registry: Port::reserve()?,
+                })
+            })
             .collect()
     }
 

@@ -35,11 +35,20 @@ const SETTINGS: [&str; 8] = [
     "transaction_coordinator_partitions=3",
 ];
 
-pub(super) async fn start(image: Option<&str>, layout: Layout) -> Result<Managed, BrokerError> {
-    container::start(&MAKE, image.unwrap_or(IMAGE), Ports::reserve(layout.nodes)?, launch).await
+pub(super) async fn start(
+    image: Option<&str>,
+    layout: Layout,
+    overrides: &[(&str, &str)],
+) -> Result<Managed, BrokerError> {
+    let ports = Ports::reserve(layout.nodes)?;
+    let registry = format!("http://127.0.0.1:{}", ports[0].registry);
+    let launch = |id, all: &[Ports]| launch(id, all, overrides);
+    let mut cluster = container::start(&MAKE, image.unwrap_or(IMAGE), ports, launch).await?;
+    cluster.schema_registry = Some(registry);
+    Ok(cluster)
 }
 
-fn launch(id: usize, all: &[Ports]) -> Launch {
+fn launch(id: usize, all: &[Ports], overrides: &[(&str, &str)]) -> Launch {
     let rpc = |ports: &Ports| format!("127.0.0.1:{}", ports.peers);
     let own = &all[id];
     let mut arguments = vec!["redpanda".into(), "start".into()];
@@ -49,9 +58,9 @@ fn launch(id: usize, all: &[Ports]) -> Launch {
         format!("--advertise-kafka-addr={}", own.address()),
         format!("--rpc-addr={}", rpc(own)),
         format!("--advertise-rpc-addr={}", rpc(own)),
+        format!("--schema-registry-addr=0.0.0.0:{}", own.registry),
         // Not used, but the nodes share a network and must not ask for the same port.
         format!("--pandaproxy-addr=127.0.0.1:{}", 8082 + 10 * id),
-        format!("--schema-registry-addr=127.0.0.1:{}", 8081 + 10 * id),
     ]);
     let mut settings = vec![
         format!("node_id={id}"),
@@ -64,9 +73,20 @@ fn launch(id: usize, all: &[Ports]) -> Launch {
         settings.push("empty_seed_starts_cluster=false".into());
     }
     // rpk takes `--set` only as two arguments.
-    let settings = settings.into_iter().chain(cluster_settings());
+    let overrides =
+        overrides.iter().filter_map(|(key, value)| Some(format!("{}={value}", own_name(key)?)));
+    let settings = settings.into_iter().chain(cluster_settings()).chain(overrides);
     arguments.extend(settings.flat_map(|setting| ["--set".into(), format!("redpanda.{setting}")]));
     Launch { arguments, environment: Vec::new() }
+}
+
+/// Redpanda's settings have no dots. Of Kafka's, only the one that jobs most often need is put
+/// into its words, so that a sink file can hold the settings of both.
+fn own_name(setting: &str) -> Option<&str> {
+    match setting {
+        "transaction.max.timeout.ms" => Some("transaction_max_timeout_ms"),
+        other => (!other.contains('.')).then_some(other),
+    }
 }
 
 fn cluster_settings() -> impl Iterator<Item = String> {

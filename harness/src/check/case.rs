@@ -49,7 +49,7 @@ impl<'a> Case<'a> {
             unread: unread(history),
         };
         for batch in &history.setup.expected.batches {
-            if case.fed.contains(&batch.id) && !batch.aborted {
+            if case.fed.contains(&batch.id) && !batch.aborted && !history.setup.expected.job {
                 case.expected.insert_range(batch.ids);
             }
         }
@@ -131,7 +131,7 @@ impl<'a> Case<'a> {
 
     /// The records that the sink need not commit.
     fn excused(&self) -> IdSet {
-        let mut excused = self.no_ids();
+        let mut excused = super::lost::given_up(self);
         let planted: HashSet<_> = self.history.setup.expected.planted.iter().collect();
         for (_, what) in self.events() {
             if let What::Refused { id, .. } = what
@@ -193,10 +193,12 @@ fn unread(history: &History) -> Vec<String> {
     let mut unread = Vec::new();
     let partitions = history.setup.expected.partitions;
     let wanted = |log: &&PartitionLog| u32::try_from(log.partition).is_ok_and(|it| it < partitions);
-    let absent = u64::from(partitions) - history.output().filter(wanted).count() as u64;
-    if absent > 0 {
-        let topic = words::short(&history.setup.topics.output);
-        unread.push(format!("the log lacks {} of {topic}", counted(absent, "partition")));
+    for topic in history.setup.topics.outputs() {
+        let read = history.output().filter(|log| log.topic == *topic).filter(wanted).count();
+        if let absent @ 1.. = u64::from(partitions) - read as u64 {
+            let topic = words::short(topic);
+            unread.push(format!("the log lacks {} of {topic}", counted(absent, "partition")));
+        }
     }
     for PartitionLog { partition, start, read_to, high_watermark, .. } in history.output() {
         if *start != 0 {

@@ -9,12 +9,16 @@ use crate::history::{Batch, Expected, History, PartitionLog, Stride};
 const MOST_RECORDS_FED: u64 = 250_000_000;
 const MOST_RECORDS_IN_THE_LOG: u64 = 1_000_000_000;
 const MOST_PARTITIONS: u32 = 1_000_000;
+const MOST_TOPICS: usize = 100;
 const MOST_EXPECT_LINES: usize = 1_000;
 
 /// What is wrong with the history, if anything is.
 pub(super) fn find(history: &History) -> Option<String> {
     if history.setup.expect.len() > MOST_EXPECT_LINES {
         return Some(format!("it has more than {MOST_EXPECT_LINES} `expect` lines"));
+    }
+    if history.setup.topics.more_outputs.len() > MOST_TOPICS {
+        return Some(format!("it has more than {MOST_TOPICS} output topics"));
     }
     in_workload(&history.setup.expected).or_else(|| in_log(&history.log.as_ref()?.partitions))
 }

@@ -6,18 +6,24 @@
 //! ```
 //!
 //! Aborted and open copies do not count. A sink that claims at-least-once delivery is exempt.
+//! An idempotent one may write a record once each time that it is given it.
+
+use std::collections::{HashMap, HashSet};
 
 use super::case::Case;
 use super::evidence::{Places, by_batch};
+use super::id_set::IdSet;
 use super::{Kind, Violation};
-use crate::history::Delivery;
+use crate::history::{Api, BatchId, Delivery, Mode, What};
 
 pub(super) fn check(case: &Case) -> Vec<Violation> {
-    if case.history.setup.sink.claims.delivery == Delivery::AtLeastOnce {
-        return Vec::new();
-    }
-    by_batch(case, Kind::Duplicate, &case.repeated, |records, batch| {
-        let places = Places::of(case, &case.repeated, batch.ids, |span| span.fate.is_visible());
+    let repeated = match case.history.setup.sink.claims.delivery {
+        Delivery::ExactlyOnce => &case.repeated,
+        Delivery::Idempotent => &oftener_than_given(case),
+        Delivery::AtLeastOnce => return Vec::new(),
+    };
+    by_batch(case, Kind::Duplicate, repeated, |records, batch| {
+        let places = Places::of(case, repeated, batch.ids, |span| span.fate.is_visible());
         let often = match (records.count, places.copies) {
             (count, copies) if copies == 2 * count => "twice".into(),
             (1, copies) => format!("{copies} times"),
@@ -26,6 +32,58 @@ pub(super) fn check(case: &Case) -> Vec<Violation> {
         let are = records.agree("is", "are");
         (format!("{records} {are} committed {often}: {places}"), places)
     })
+}
+
+/// The records with more copies than the sink was given.
+fn oftener_than_given(case: &Case) -> IdSet {
+    let setup = &case.history.setup;
+    let given = if setup.sink.mode == Mode::Pipeline { times_read(case) } else { times_fed(case) };
+    let (mut copies, mut too_many) = (HashMap::new(), case.no_ids());
+    let ids = case.visible_spans().flat_map(|(_, span)| case.copies(span)).map(|(_, id)| id);
+    for id in ids.filter(|id| case.repeated.contains(*id)) {
+        let allowed = setup.expected.batch_of(id).and_then(|batch| given.get(&batch.id));
+        let copies = copies.entry(id).or_insert(0);
+        *copies += 1;
+        if *copies > allowed.copied().unwrap_or(1) {
+            too_many.insert(id);
+        }
+    }
+    too_many
+}
+
+fn times_fed(case: &Case) -> HashMap<BatchId, usize> {
+    let mut times = HashMap::new();
+    for (_, what) in case.events() {
+        if let What::Fed { batch, .. } = what {
+            *times.entry(*batch).or_default() += 1;
+        }
+    }
+    times
+}
+
+/// How often a pipeline may have read each batch: once in each instance, and again whenever one
+/// was restarted or asked for its group's offsets after the batch was first written.
+fn times_read(case: &Case) -> HashMap<BatchId, usize> {
+    let (mut instances, mut returns, mut returns_before) = (HashSet::new(), 0, HashMap::new());
+    for (_, what) in case.events() {
+        match what {
+            What::Started { instance, .. } if !instances.insert(*instance) => returns += 1,
+            What::Request(request) if request.api == Api::OffsetFetch => returns += 1,
+            What::Request(request) => {
+                let batch_of = |id| Some(case.history.setup.expected.batch_of(id)?.id.0);
+                let ids = request.writes.iter().filter_map(|write| write.ids);
+                for (first, last) in ids.filter_map(|it| batch_of(it.first).zip(batch_of(it.last)))
+                {
+                    for batch in first..=last {
+                        returns_before.entry(BatchId(batch)).or_insert(returns);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    let times = |before| instances.len().max(1) + returns - before;
+    returns_before.into_iter().map(|(batch, before)| (batch, times(before))).collect()
 }
 
 #[cfg(test)]
@@ -75,6 +133,28 @@ mod tests {
     )]
     fn other_copies_are_allowed(#[case] run: Run) {
         assert_eq!(run.told(Kind::Duplicate), "");
+    }
+
+    fn started() -> Run {
+        Run::pipeline().start(1, None).send(Api::OffsetFetch)
+    }
+
+    #[rstest]
+    #[case::fed_once(Run::driven().plain([0, 0]), true)]
+    #[case::fed_twice(Run::driven().plain([0]).feed([1]).plain([0]), false)]
+    #[case::thrice_though_fed_twice(Run::driven().plain([0]).feed([1]).plain([0, 0]), true)]
+    #[case::another_batch_was_fed_twice(Run::driven().feed([2]).plain([0, 0]), true)]
+    #[case::read_once(started().plain([0, 0]), true)]
+    #[case::restarted(started().plain([0]).start(1, None).plain([0]), false)]
+    #[case::restarted_earlier(started().start(1, None).plain([0, 0]), true)]
+    #[case::rebalanced(started().plain([0]).send(Api::OffsetFetch).plain([0]), false)]
+    #[case::two_instances(started().start(2, Some(1)).plain([0, 0]), false)]
+    fn an_idempotent_sink_may_write_a_record_as_often_as_it_was_given(
+        #[case] run: Run,
+        #[case] too_often: bool,
+    ) {
+        let run = run.setup(|it| it.sink.claims.delivery = Delivery::Idempotent);
+        assert_eq!(!run.found(Kind::Duplicate).is_empty(), too_often);
     }
 
     #[test]

@@ -9,11 +9,13 @@
 //! A record's source is the partition that the workload deals it to. A record that is merely
 //! not there yet is not lost: it keeps the run from passing, and may make the sink `stuck`.
 
+use std::collections::{HashMap, HashSet};
+
 use super::case::Case;
 use super::evidence::{Places, by_batch};
 use super::id_set::{IdSet, disjoint};
 use super::{Kind, Violation, words};
-use crate::history::{Fate, IdRange, Mode, Phase, RecordId, What};
+use crate::history::{Fate, IdRange, InstanceId, Mode, Phase, RecordId, What};
 
 pub(super) fn check(case: &Case) -> Vec<Violation> {
     if case.gone.is_empty() {
@@ -56,6 +58,46 @@ pub(super) fn check(case: &Case) -> Vec<Violation> {
     })
 }
 
+/// The records of which an idempotent sink said that a send had failed.
+pub(super) fn failed_sends(case: &Case) -> IdSet {
+    let mut failed = case.no_ids();
+    for (_, what) in case.events() {
+        if let What::SendFailed { id, .. } = what {
+            failed.insert(*id);
+        }
+    }
+    failed
+}
+
+/// Those of them that need not be committed: no instance has acknowledged them without saying so,
+/// and they are not of the closing batch, which shows that the sink works again.
+pub(super) fn given_up(case: &Case) -> IdSet {
+    let failed = failed_sends(case);
+    if failed.is_empty() {
+        return failed;
+    }
+    let mut owed = case.no_ids();
+    case.batches().last().inspect(|closing| owed.insert_range(closing.ids));
+    // For each instance, what has failed since it was last fed.
+    let mut admitted: HashMap<InstanceId, HashSet<RecordId>> = HashMap::new();
+    for (_, what) in case.events() {
+        match what {
+            What::Fed { instance: Some(instance), .. } => drop(admitted.remove(instance)),
+            What::SendFailed { instance, id, .. } => {
+                admitted.entry(*instance).or_default().insert(*id);
+            }
+            What::Acknowledged { instance, ids, .. } => {
+                let admitted = admitted.remove(instance).unwrap_or_default();
+                for id in failed.iter_in(*ids).filter(|id| !admitted.contains(id)) {
+                    owed.insert(id);
+                }
+            }
+            _ => {}
+        }
+    }
+    failed.without(&owed)
+}
+
 /// What the sink acknowledged before the log was read.
 fn acknowledged(case: &Case) -> IdSet {
     let in_time =
@@ -90,7 +132,25 @@ mod tests {
     use super::*;
     use crate::check::made_up::Run;
     use crate::check::made_up::kinds;
-    use crate::history::Expectation;
+    use crate::history::{BatchId, Expectation};
+
+    fn failed(run: Run, id: u64) -> Run {
+        let reason = "timed out".into();
+        run.event(What::SendFailed { instance: InstanceId(1), id: RecordId(id), reason })
+    }
+
+    fn fed_again(run: Run) -> Run {
+        run.event(What::Fed { batch: BatchId(1), instance: Some(InstanceId(1)) })
+    }
+
+    #[test]
+    fn a_failed_send_is_excused_but_not_in_the_closing_batch() {
+        assert_eq!(failed(Run::driven(), 0).commit(1..12).ack(0, 11).reasons(), "");
+        assert_eq!(
+            (8..12).fold(Run::driven().commit(0..8), failed).reasons(),
+            "records 8–11 were fed, and not yet committed when the run ended"
+        );
+    }
 
     #[rstest]
     #[case::acknowledged(
@@ -128,6 +188,18 @@ mod tests {
         Run::driven().refuse(0).ack(0, 0),
         "record 0 (batch 1) is not committed, though the sink acknowledged it. The sink refused \
          record 0 (\"no\"), which is not too large."
+    )]
+    #[case::beside_a_failed_send(
+        failed(Run::driven(), 0).ack(0, 1),
+        "record 1 (batch 1) is not committed, though the sink acknowledged it."
+    )]
+    #[case::failed_and_then_sent_again(
+        fed_again(failed(Run::driven(), 0)).ack(0, 0),
+        "record 0 (batch 1) is not committed, though the sink acknowledged it."
+    )]
+    #[case::failed_in_another_instance(
+        failed(Run::driven(), 0).instance(2).ack(0, 0),
+        "record 0 (batch 1) is not committed, though the sink acknowledged it."
     )]
     #[case::before_a_hold(
         Run::driven().ack(3, 4).setup(|it| it.expect = vec![Expectation::HoldsAtBatch(2)]),

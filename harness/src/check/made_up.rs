@@ -27,6 +27,7 @@ impl Run {
             description: String::new(),
             resolved: String::new(),
             seed: 0,
+            stress: false,
             started: SystemTime::UNIX_EPOCH,
             onecopy: String::new(),
             broker: BrokerInfo::default(),
@@ -68,7 +69,8 @@ impl Run {
         self.history.setup.expected = Expected { batches, partitions, ..Expected::default() };
         let log =
             |partition| PartitionLog { topic: OUTPUT.into(), partition, ..Default::default() };
-        self.history.log = Some(Log { partitions: (0..partitions as i32).map(log).collect() });
+        self.history.log =
+            Some(Log { partitions: (0..partitions as i32).map(log).collect(), comparison: None });
         self
     }
 

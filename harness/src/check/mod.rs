@@ -7,6 +7,7 @@ mod corrupted;
 mod duplicate;
 mod expectation;
 mod hanging;
+mod job;
 mod lost;
 mod reordered;
 mod runaway;
@@ -40,19 +41,20 @@ use crate::history::{History, Proof, What};
 use case::Case;
 pub use violation::{Cause, Kind, Place, Violation};
 
-const CHECKS: [fn(&Case) -> Vec<Violation>; 11] = [
+type Check = fn(&Case) -> Vec<Violation>;
+
+/// For records that carry an id.
+const RECORD_CHECKS: &[Check] = &[
     duplicate::check,
     lost::check,
     unexpected::check,
     torn::check,
     reordered::check,
     corrupted::check,
-    zombie::check,
-    hanging::check,
-    stuck::check,
-    runaway::check,
-    expectation::check,
 ];
+const JOB_CHECKS: &[Check] = &[job::check];
+const CONDUCT_CHECKS: &[Check] =
+    &[zombie::check, hanging::check, stuck::check, runaway::check, expectation::check];
 
 /// How many reasons, and how many remarks, a judgement lists.
 const MOST_NOTES: usize = 20;
@@ -103,6 +105,11 @@ pub fn judge(history: &History) -> Judgement {
             What::Skipped { reason } => skips.push(words::clause(reason)),
             What::Void { reason } => voids.push(words::clause(reason)),
             What::Doubt { reason } => doubts.push(words::clause(reason)),
+            What::IdleClosed => remarks.push(format!(
+                "at {} the sink had been silent inside a transaction, so its connections were closed \
+                 as idle; a broker takes 10 minutes to do that",
+                event.at
+            )),
             What::VersionCapped { api, offered, broker } => remarks.push(format!(
                 "the proxy offered {api} up to version {offered}, where the broker offers {broker}"
             )),
@@ -118,7 +125,9 @@ pub fn judge(history: &History) -> Judgement {
     }
 
     let case = Case::new(history);
-    let mut violations: Vec<_> = CHECKS.iter().flat_map(|check| check(&case)).collect();
+    let output_checks = if history.setup.expected.job { JOB_CHECKS } else { RECORD_CHECKS };
+    let checks = output_checks.iter().chain(CONDUCT_CHECKS);
+    let mut violations: Vec<_> = checks.flat_map(|check| check(&case)).collect();
     if !voids.is_empty() {
         voids.extend(doubts);
         let dropped = violations.iter().map(|it| format!("not counted: {it}"));

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::case::Case;
 use super::evidence::Records;
-use super::expectation;
 use super::words::{clause, counted, short};
+use super::{expectation, job};
 use crate::history::{Fate, IdRange, Producer, What};
 
 /// Why this run proves nothing. Empty if it is a pass.
@@ -56,7 +56,11 @@ fn open_transaction(case: &Case) -> Option<String> {
 }
 
 fn unfinished_workload(case: &Case) -> Option<String> {
-    if case.expected.is_empty() {
+    if case.history.setup.expected.job {
+        if let Some(obstacle) = job::obstacle(case) {
+            return Some(obstacle);
+        }
+    } else if case.expected.is_empty() {
         return Some("the sink was fed no record to commit".into());
     }
     let missing = Records::among(&case.missing, IdRange::new(0, u64::MAX));
@@ -70,16 +74,16 @@ fn unfinished_workload(case: &Case) -> Option<String> {
 }
 
 fn bypassed_proxy(case: &Case) -> Option<String> {
-    type Writer = (i32, Option<Producer>);
+    type Writer<'a> = (&'a str, i32, Option<Producer>);
     let mut unseen: BTreeMap<Writer, u64> = BTreeMap::new();
     for (log, span) in case.visible_spans() {
-        *unseen.entry((log.partition, span.producer)).or_default() += span.count;
+        *unseen.entry((&log.topic, log.partition, span.producer)).or_default() += span.count;
     }
     // A retry has its original's first sequence. Without a producer, each write is appended anew.
     let mut writes: HashMap<(Writer, i32), u64> = HashMap::new();
-    for write in case.traffic.writes().filter(|it| it.topic == case.history.setup.topics.output) {
-        let seen =
-            writes.entry(((write.partition, write.producer), write.first_sequence)).or_default();
+    for write in case.traffic.writes() {
+        let writer = (write.topic.as_str(), write.partition, write.producer);
+        let seen = writes.entry((writer, write.first_sequence)).or_default();
         let records = u64::from(write.records);
         *seen = if write.producer.is_some() { records.max(*seen) } else { records + *seen };
     }

@@ -26,6 +26,9 @@ pub(super) fn unmet(case: &Case) -> Vec<String> {
 fn is_met(case: &Case, proof: Proof) -> bool {
     let happened = |is_it: fn(&What) -> bool| case.events().any(|(_, what)| is_it(what));
     match proof {
+        Proof::AbortedCopy | Proof::TwoAbortedCopies if case.history.setup.expected.job => {
+            case.spans().any(|(_, span)| span.fate == Fate::Aborted)
+        }
         Proof::AbortedCopy => aborted_copies(case).next().is_some(),
         Proof::TwoAbortedCopies => {
             let mut seen = case.no_ids();

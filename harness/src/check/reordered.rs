@@ -6,13 +6,15 @@
 //! ```
 //!
 //! Only a record's first copy counts, so a replay is a duplicate and no more. A pipeline may
-//! repartition, so only records from the same input partition are compared.
+//! repartition, so only records from the same input partition are compared. A record whose send
+//! failed may land at any time.
 
 use std::collections::HashMap;
 
 use super::case::Case;
 use super::evidence::{Places, by_batch};
 use super::id_set::IdSet;
+use super::lost::failed_sends;
 use super::{Kind, Violation};
 use crate::history::{Mode, RecordId};
 
@@ -22,14 +24,14 @@ pub(super) fn check(case: &Case) -> Vec<Violation> {
         return Vec::new();
     }
     let mut seen = in_several_partitions(case);
-    let mut late = case.no_ids();
+    let (failed, mut late) = (failed_sends(case), case.no_ids());
     // For each batch, its first late record: the id, one that it follows, and where it is.
     let mut found = HashMap::new();
     // For each source, its highest id so far in the partition that is being read.
     let mut highest: Vec<Option<(i32, RecordId)>> = vec![None; setup.expected.partitions as usize];
     for (log, span) in case.visible_spans() {
         for (offset, id) in case.copies(span) {
-            if !case.expected.contains(id) || !seen.insert(id) {
+            if !case.expected.contains(id) || failed.contains(id) || !seen.insert(id) {
                 continue;
             }
             let source = if setup.sink.mode == Mode::Pipeline { case.source(id) } else { 0 };
@@ -79,6 +81,7 @@ mod tests {
 
     use super::*;
     use crate::check::made_up::Run;
+    use crate::history::{InstanceId, What};
 
     fn ordered_pipeline() -> Run {
         Run::pipeline().setup(|it| it.sink.claims.order = true)
@@ -119,6 +122,11 @@ mod tests {
     #[case::replayed(Run::clean().commit(0..4))]
     #[case::aborted(Run::driven().abort([2]).commit([0, 2]))]
     #[case::not_claimed(Run::pipeline().commit([2, 0]))]
+    #[case::its_send_failed(Run::driven().plain([2, 0]).event(What::SendFailed {
+        instance: InstanceId(1),
+        id: RecordId(0),
+        reason: String::new(),
+    }))]
     #[case::partitions_apart(Run::driven().commit([2, 1]))]
     #[case::repartitioned(ordered_pipeline().write_to(0, [1, 3, 0, 2]).end(true))]
     #[case::replayed_to_another_partition(

@@ -79,6 +79,8 @@ pub enum Kind {
     Runaway,
     /// One of the scenario's own `expect` lines does not hold.
     Expectation,
+    /// The sink file's `verify` command does not accept the output.
+    Rejected,
 }
 
 impl fmt::Display for Kind {

@@ -29,7 +29,7 @@ impl Client {
     pub(super) async fn delete_groups(&self, prefix: &str) -> Result<()> {
         let mut outcome = Ok(());
         for group in self.groups().await? {
-            if group.starts_with(prefix) {
+            if group.contains(prefix) {
                 outcome = outcome.and(retry(|| self.try_delete_group(&group)).await);
             }
         }

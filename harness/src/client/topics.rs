@@ -105,14 +105,14 @@ impl Client {
         .await
     }
 
-    /// Deletes every topic and group whose name starts with `prefix`.
+    /// Deletes every topic and group whose name has `prefix` in it: a sink may put a word in front.
     pub async fn delete_prefixed(&self, prefix: &str) -> Result<()> {
         if prefix.is_empty() {
             return Err(ClientError::Impossible("an empty prefix would delete every topic".into()));
         }
         let topics = async {
             let mut topics = self.topics().await?;
-            topics.retain(|topic| topic.starts_with(prefix));
+            topics.retain(|topic| topic.contains(prefix));
             self.delete_topics(&topics).await
         };
         // Neither stops the other: all that can go, goes.

@@ -48,6 +48,17 @@ impl Writer {
     /// Appends the records, in a transaction if the writer has an id. Gives the offset after the
     /// last. Once a call has been cancelled, later ones fail.
     pub async fn write(&mut self, topic: &str, partition: i32, records: &[Record]) -> Result<i64> {
+        self.write_at(topic, partition, records, &vec![encode::now(); records.len()]).await
+    }
+
+    /// [`Self::write`], with a timestamp for each record.
+    pub async fn write_at(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        records: &[Record],
+        timestamps: &[i64],
+    ) -> Result<i64> {
         let place = Place::new(topic, partition);
         if self.in_doubt {
             let cause = format!("cannot write to {place}: an earlier write was left unanswered");
@@ -60,9 +71,10 @@ impl Writer {
         self.add_to_transaction(&place).await?;
         let (mut rest, mut end) = (records, 0);
         while !rest.is_empty() {
-            let batch;
-            (batch, rest) = rest.split_at(fitting(rest));
-            end = self.append(&place, batch).await?;
+            let (batch, times) =
+                (&rest[..fitting(rest)], &timestamps[records.len() - rest.len()..]);
+            rest = &rest[batch.len()..];
+            end = self.append(&place, batch, &times[..batch.len()]).await?;
         }
         Ok(end)
     }
@@ -112,9 +124,9 @@ impl Writer {
         Ok(())
     }
 
-    async fn append(&mut self, place: &Place, records: &[Record]) -> Result<i64> {
+    async fn append(&mut self, place: &Place, records: &[Record], times: &[i64]) -> Result<i64> {
         let first_sequence = self.next_sequences.get(place).copied().unwrap_or(0);
-        let request = self.produce_request(place, first_sequence, records);
+        let request = self.produce_request(place, first_sequence, records, times);
         let (patience, mut first_attempt) = (Patience::new(), true);
         self.in_doubt = true;
         let base_offset = loop {
@@ -134,7 +146,13 @@ impl Writer {
         Ok(base_offset.saturating_add(records.len() as i64))
     }
 
-    fn produce_request(&self, place: &Place, sequence: i32, records: &[Record]) -> ProduceRequest {
+    fn produce_request(
+        &self,
+        place: &Place,
+        sequence: i32,
+        records: &[Record],
+        times: &[i64],
+    ) -> ProduceRequest {
         let header = encode::Header {
             producer: Some(self.producer),
             first_sequence: sequence,
@@ -143,7 +161,7 @@ impl Writer {
         };
         let partition = PartitionProduceData::default()
             .with_index(place.partition)
-            .with_records(Some(encode::batch(header, records)));
+            .with_records(Some(encode::batch_at(header, records, times)));
         let topic = TopicProduceData::default()
             .with_name(text(&place.topic))
             .with_partition_data(vec![partition]);

@@ -23,10 +23,12 @@ impl Step {
     /// `None` for the chatter that no transaction depends on.
     pub fn of(request: &Request, history: &History) -> Option<Self> {
         let topics = &history.setup.topics;
-        let writes_to = |topic: &str| request.writes.iter().any(|write| write.topic == topic);
+        let written = || request.writes.iter().map(|write| &write.topic);
         match request.api {
-            Api::Produce if writes_to(&topics.output) => Some(Self::Write),
-            Api::Produce => writes_to(&topics.progress).then_some(Self::WriteProgress),
+            Api::Produce if written().any(|it| topics.is_output(it)) => Some(Self::Write),
+            Api::Produce => {
+                written().any(|it| *it == topics.progress).then_some(Self::WriteProgress)
+            }
             Api::EndTxn if request.commit == Some(true) => Some(Self::Commit),
             Api::EndTxn => Some(Self::Abort),
             Api::InitProducerId

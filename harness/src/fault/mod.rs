@@ -10,9 +10,13 @@ mod frame;
 mod kind;
 mod label;
 mod lasting;
+#[cfg(test)]
+mod page;
 mod schedule;
 mod strike;
 mod target;
+#[cfg(test)]
+mod tests;
 mod touch;
 mod traps;
 mod written;
@@ -54,6 +58,7 @@ pub(crate) struct Profile {
     pub lasting: Lasting,
     /// The sink has to be started again afterwards.
     pub restarts: bool,
+    pub needs_second_instance: bool,
     /// It means nothing to a sink that uses no transactions.
     pub needs_transactions: bool,
     /// It acts on a broker's process, so the run gets the cluster to itself.

@@ -48,7 +48,7 @@ impl Stage {
 
     /// On a cluster that we did not start, an id without the prefix may be someone else's.
     pub fn may_touch(&self, id: &str) -> bool {
-        self.broker.control().is_some() || id.starts_with(&self.prefix)
+        self.broker.control().is_some() || id.contains(&self.prefix)
     }
 }
 
@@ -75,7 +75,7 @@ impl Schedule {
         let needs_chain = fault.action.profile().needs_toxiproxy;
         // The sink is not started while a fault is changing, so all its traffic meets Toxiproxy.
         let place = stage.traps.enlist(if needs_chain { State::Changing } else { State::Waiting });
-        let sprung = (!needs_chain).then(|| stage.traps.set(place, fault.when.clone()));
+        let sprung = (!needs_chain).then(|| stage.traps.set(place, &fault));
         let chain = self.chain.clone();
         self.tasks.spawn(async move {
             let went_wrong = |error: FaultError| {
@@ -87,8 +87,7 @@ impl Schedule {
                 went_wrong(error);
                 return stage.traps.lifted(place);
             }
-            let sprung =
-                sprung.unwrap_or_else(|| stage.traps.set_when_ready(place, fault.when.clone()));
+            let sprung = sprung.unwrap_or_else(|| stage.traps.set_when_ready(place, &fault));
             // A trap that is set once healing has begun would never be cleared.
             let catch = tokio::select! {
                 biased;

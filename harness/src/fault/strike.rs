@@ -11,7 +11,7 @@ use super::{FaultError, Stage, State};
 use crate::history::{Api, InstanceId, Leg, Moment, Request, What};
 use crate::journal::Cursor;
 use crate::proxy::{Admission, Decision, Treatment};
-use crate::scenario::{End, PlannedFault};
+use crate::scenario::PlannedFault;
 use crate::toxiproxy::Chain;
 
 pub(crate) struct Strike {
@@ -39,13 +39,8 @@ impl Strike {
         catch: Catch,
         healing: CancellationToken,
     ) -> Self {
-        // Armed before the fault acts, so that the event that ends it cannot slip past.
-        let ending = match &fault.end {
-            Some(End::Event(trigger)) => Some(stage.traps.set(place, trigger.clone())),
-            _ => None,
-        };
         let (began, since) = (stage.journal.now(), stage.journal.upcoming());
-        let Catch { request, frame } = catch;
+        let Catch { request, frame, ending } = catch;
         Self {
             stage,
             fault,

@@ -9,7 +9,7 @@ use super::Labeller;
 use super::frame::Frame;
 use crate::history::{BatchId, ConnectionId, InstanceId, Reply, Request};
 use crate::proxy::{Admission, Decision, Hook, Treatment};
-use crate::scenario::{Gate, Occasion, Trigger};
+use crate::scenario::{End, Gate, Occasion, PlannedFault, Trigger};
 
 pub(crate) type FrameRule = Box<dyn FnMut(&Frame<'_>) -> Option<Decision> + Send>;
 pub(super) type AdmissionRule = Box<dyn FnMut(InstanceId) -> Option<Admission> + Send>;
@@ -40,11 +40,15 @@ pub(super) struct Catch {
     pub request: Option<Arc<Request>>,
     /// The frame waits until this is used or dropped.
     pub frame: Option<oneshot::Sender<Treatment>>,
+    /// The trap for the event that ends the fault.
+    pub ending: Option<oneshot::Receiver<Catch>>,
 }
 
 struct Trap {
     fault: usize,
     trigger: Trigger,
+    /// Set as this one springs, so that not even the next frame can slip past it.
+    until: Option<Trigger>,
     seen: u32,
     spring: oneshot::Sender<Catch>,
 }
@@ -104,10 +108,13 @@ impl Traps {
         inner.states.len() - 1
     }
 
-    pub(super) fn set(&self, fault: usize, trigger: Trigger) -> oneshot::Receiver<Catch> {
-        let (spring, catch) = oneshot::channel();
+    pub(super) fn set(&self, fault: usize, planned: &PlannedFault) -> oneshot::Receiver<Catch> {
+        let until = match &planned.end {
+            Some(End::Event(until)) => Some(until.clone()),
+            _ => None,
+        };
         let mut inner = self.lock();
-        inner.traps.push(Trap { fault, trigger, seen: 0, spring });
+        let catch = inner.set(fault, planned.when.clone(), until);
         inner.spring_due();
         catch
     }
@@ -121,11 +128,12 @@ impl Traps {
     pub(super) fn set_when_ready(
         &self,
         fault: usize,
-        trigger: Trigger,
+        planned: &PlannedFault,
     ) -> oneshot::Receiver<Catch> {
-        let catch = self.set(fault, trigger);
+        let catch = self.set(fault, planned);
+        // Under the lock, so that the trap cannot spring between the look and the change.
         let mut inner = self.lock();
-        if inner.traps.iter().any(|trap| trap.fault == fault) {
+        if catch.is_empty() {
             inner.states[fault] = State::Waiting;
         }
         self.changed.notify_one();
@@ -181,7 +189,9 @@ impl Traps {
         }
         if let Some(place) = due {
             let (sender, treatment) = oneshot::channel();
-            inner.spring(place, Catch { request: Some(request.clone()), frame: Some(sender) });
+            let (request, frame) = (Some(request.clone()), Some(sender));
+            inner.spring(place, Catch { request, frame, ending: None });
+            inner.spring_due();
             return Decision::Later(treatment);
         }
         let rules = inner.frame_rules.iter_mut().map(|(_, rule)| rule);
@@ -195,6 +205,17 @@ fn is_open(gate: Option<Gate>, reached: &HashSet<Milestone>) -> bool {
 }
 
 impl Inner {
+    fn set(
+        &mut self,
+        fault: usize,
+        trigger: Trigger,
+        until: Option<Trigger>,
+    ) -> oneshot::Receiver<Catch> {
+        let (spring, catch) = oneshot::channel();
+        self.traps.push(Trap { fault, trigger, until, seen: 0, spring });
+        catch
+    }
+
     fn spring_due(&mut self) {
         while let Some(place) = self.traps.iter().position(|trap| self.is_due(&trap.trigger)) {
             self.spring(place, Catch::default());
@@ -213,7 +234,8 @@ impl Inner {
 
     fn spring(&mut self, place: usize, catch: Catch) {
         let trap = self.traps.remove(place);
-        if trap.spring.send(catch).is_ok() {
+        let ending = trap.until.map(|until| self.set(trap.fault, until, None));
+        if trap.spring.send(Catch { ending, ..catch }).is_ok() {
             self.states[trap.fault] = State::Changing;
         }
     }

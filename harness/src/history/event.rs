@@ -53,7 +53,7 @@ pub enum What {
         instance: InstanceId,
         capabilities: Vec<String>,
     },
-    /// A driven instance said that it takes records, or a pipeline sent its first request.
+    /// A driven instance said that it takes records, or a pipeline showed that it has started.
     #[non_exhaustive]
     Ready {
         instance: InstanceId,
@@ -74,6 +74,13 @@ pub enum What {
     /// An instance said that it will never write a record.
     #[non_exhaustive]
     Refused {
+        instance: InstanceId,
+        id: RecordId,
+        reason: String,
+    },
+    /// An idempotent instance said that a send failed: the record may or may not be in the log.
+    #[non_exhaustive]
+    SendFailed {
         instance: InstanceId,
         id: RecordId,
         reason: String,
@@ -150,6 +157,12 @@ pub enum What {
         api: Api,
         offered: i16,
         broker: i16,
+    },
+
+    /// The broker told the sink, for the first time, that it has no such topic.
+    #[non_exhaustive]
+    UnknownTopic {
+        topic: String,
     },
 
     /// A fault's trigger occurred. `fault` is its place in the scenario, from 0.

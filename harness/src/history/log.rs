@@ -2,13 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Producer, RecordId};
+use super::{Comparison, Producer, RecordId};
 
 /// Every partition that the sink may write to.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Log {
     pub partitions: Vec<PartitionLog>,
+    /// For a job: how its committed records differ from what they should be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
 }
 
 /// One partition, read uncommitted from its start.

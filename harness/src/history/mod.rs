@@ -4,6 +4,7 @@
 //! see a [`History`] and nothing else, so a stored one can be judged and drawn
 //! again anywhere.
 
+mod comparison;
 mod event;
 mod expectation;
 mod file;
@@ -14,6 +15,7 @@ mod traffic;
 
 use serde::{Deserialize, Serialize};
 
+pub use comparison::{Basis, Comparison, Mismatch, Mismatches};
 pub use event::{Event, ExitCause, Phase, Stall, What};
 pub use expectation::{Bounds, Expectation, Proof};
 pub use file::{StoredFileError, load_versioned};
@@ -48,9 +50,9 @@ impl History {
         })
     }
 
-    /// The partitions of the output topic.
+    /// The partitions of the output topics.
     pub fn output(&self) -> impl Iterator<Item = &PartitionLog> {
         let partitions = self.log.iter().flat_map(|log| &log.partitions);
-        partitions.filter(|partition| partition.topic == self.setup.topics.output)
+        partitions.filter(|partition| self.setup.topics.is_output(&partition.topic))
     }
 }

@@ -17,6 +17,9 @@ pub struct Setup {
     /// The scenario as resolved, in YAML.
     pub resolved: String,
     pub seed: u64,
+    /// Whether frames were delayed at random.
+    #[serde(default)]
+    pub stress: bool,
     #[serde(with = "humantime_serde")]
     pub started: SystemTime,
     /// The version of onecopy.
@@ -104,6 +107,9 @@ pub enum Delivery {
     /// One.
     #[default]
     ExactlyOnce,
+    /// One each time that the sink is given the record, with no transactions: the client's retries
+    /// add none, and a restart may. A record whose send failed may have none.
+    Idempotent,
     /// One or more.
     AtLeastOnce,
 }
@@ -161,6 +167,10 @@ pub struct Expected {
     pub planted: Vec<RecordId>,
     /// The sink is not told where batches end, and cuts bundles of its own.
     pub bundles: bool,
+    /// The records carry no id. The ids above are places in the input, and the log's comparison
+    /// says whether the output is right.
+    #[serde(default)]
+    pub job: bool,
 }
 
 impl Expected {

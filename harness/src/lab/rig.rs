@@ -10,11 +10,10 @@ use super::own_records::OwnRecords;
 use super::usher::Usher;
 use super::{LabError, faults};
 use crate::broker::{Lease, LogMark, Shape};
-use crate::check::judge;
 use crate::document::InputError;
 use crate::fault::{Milestone, Schedule, Stage, State};
 use crate::history::{
-    Event, FORMAT_VERSION, History, IdRange, InstanceId, Log, Moment, Phase, Setup, What,
+    Event, FORMAT_VERSION, History, IdRange, InstanceId, Log, Phase, Setup, What,
 };
 use crate::journal::Journal;
 use crate::proxy::{Front, Proxy, Settings};
@@ -65,10 +64,9 @@ impl Rig {
         let (prefix, broker) = (prepare::new_prefix(), lease.broker().clone());
         let setup = prepare::setup(run, &prefix, broker.info().clone());
         let no_proxy = |cause| LabError::cannot("start the proxy", cause);
-        let toxiproxy = runner.toxiproxy.clone();
-        let mut stage =
-            prepare::stage(run, &prefix, &setup, Journal::new(), broker.clone(), toxiproxy)
-                .map_err(no_proxy)?;
+        let site = runner.site(&prefix, &Journal::new(), &broker);
+        let listen = site.listen.clone();
+        let mut stage = prepare::stage(run, &setup, site, None).map_err(no_proxy)?;
         // A run's proxy and reader know the workload's records, and a lab has no workload.
         let usher = Arc::new(Usher::new(stage.traps.clone(), &stage.topics.output));
         let expected = Arc::new(OnceLock::new());
@@ -78,13 +76,13 @@ impl Rig {
             hook: usher.clone(),
             identify: usher.clone(),
             front: Front { tls: file.security.tls, sasl: file.security.sasl },
-            listen: Default::default(),
+            listen,
         });
         (stage.proxy, stage.identify) = (Arc::new(proxy.map_err(no_proxy)?), expected.clone());
         let stage = Arc::new(stage);
 
         let rig = Self {
-            bootstrap: stage.proxy.address(PRODUCER).await.map_err(no_proxy)?.to_string(),
+            bootstrap: stage.proxy.bootstrap(PRODUCER).await.map_err(no_proxy)?,
             faults: Mutex::new(Faults {
                 scenario: scenario.clone(),
                 schedule: Schedule::new(stage.clone()),
@@ -179,7 +177,7 @@ impl Rig {
             let reason = format!("the log could not be read: {}", with_causes(&*error));
             journal.record(What::Void { reason });
         };
-        read::read(&self.stage).await.map_err(void).ok()
+        read::read(&self.stage).await.map(|reading| reading.log).map_err(void).ok()
     }
 
     async fn watch_for_late_writes(&self) {
@@ -230,14 +228,9 @@ impl Rig {
         (setup.expected.planted, setup.expected.bundles) = (Vec::new(), false);
         let events = journal.read(<[Event]>::to_vec);
         let history = History { version: FORMAT_VERSION, setup, events, log };
-        Played {
-            judgement: judge(&history),
-            history,
-            took: journal.now().since(Moment(0)),
-            outputs: Vec::new(),
-            last_words: String::new(),
-            broker_log: broker.log_since(&self.mark).await,
-        }
+        let mut played = Played::judged(history);
+        played.broker_log = broker.log_since(&self.mark).await;
+        played
     }
 }
 

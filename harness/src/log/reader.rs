@@ -116,7 +116,7 @@ impl Reader {
             let at_least = partition.ledger.read_to().saturating_add((!self.caught_up).into());
             partition.ledger.into_log(partition.high_watermark.max(at_least))
         });
-        Log { partitions: partitions.collect() }
+        Log { partitions: partitions.collect(), comparison: None }
     }
 
     pub(super) fn take_newly_visible(&mut self) -> Vec<(String, Span)> {

@@ -1,5 +1,6 @@
 //! Processes and folders that do not outlive onecopy. Every platform-specific call lives here.
 
+mod family;
 mod janitor;
 mod memory;
 mod process;
@@ -27,6 +28,11 @@ pub(crate) fn cache_folder() -> io::Result<PathBuf> {
         io::Error::new(error.kind(), format!("{}: {error}; {advice}", folder.display()))
     })?;
     std::path::absolute(folder)
+}
+
+/// As `uid:gid`.
+pub(crate) fn user_and_group() -> String {
+    format!("{}:{}", nix::unistd::getuid(), nix::unistd::getgid())
 }
 
 /// Many runs at once need more sockets than the usual soft limit of 256 or 1,024 allows.

@@ -7,14 +7,14 @@ use std::{
 };
 
 use nix::{
-    sys::signal::{Signal, killpg},
+    sys::signal::{Signal, kill, killpg},
     unistd::Pid,
 };
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
-use super::{Chore, janitor, memory};
+use super::{Chore, family, janitor, memory};
 
-/// A child in its own process group. The group is killed on drop, and if onecopy dies.
+/// A child in its own process group. All of its family is killed on drop, and if onecopy dies.
 #[derive(Debug)]
 pub(crate) struct Process {
     child: Child,
@@ -24,11 +24,13 @@ pub(crate) struct Process {
 impl Process {
     pub(crate) fn spawn(command: &mut Command) -> io::Result<Process> {
         janitor::hire()?;
-        let child = command.process_group(0).spawn()?;
+        let mark = format!("{:016x}", rand::random::<u64>());
+        let child = command.process_group(0).env(family::MARK, &mark).spawn()?;
         let id = child.id().expect("a child has an id until it is waited for");
-        let group = Group { leader: Some(Pid::from_raw(id.cast_signed())), ..Group::default() };
+        let leader = Some(Pid::from_raw(id.cast_signed()));
+        let group = Group { leader, mark: mark.clone(), ..Group::default() };
         let process = Process { child, signals: Signals(Arc::new(Mutex::new(group))) };
-        let chore = Chore::new(r#"kill -s KILL -- "-$1""#, &[id.to_string().as_ref()])?;
+        let chore = Chore::new(family::KILL, &[id.to_string().as_ref(), mark.as_ref()])?;
         process.signals.group().chore = Some(chore);
         Ok(process)
     }
@@ -67,6 +69,7 @@ impl Drop for Process {
 struct Group {
     /// `None` once the id may have passed to a stranger.
     leader: Option<Pid>,
+    mark: String,
     chore: Option<Chore>,
     peak_memory: Option<u64>,
 }
@@ -104,9 +107,13 @@ impl Signals {
     }
 
     fn send(&self, signal: Signal) {
-        if let Some(leader) = self.group().leader {
-            // This fails only if the group is empty already.
+        let group = self.group();
+        if let Some(leader) = group.leader {
+            // These fail only for what has exited already.
             let _ = killpg(leader, signal);
+            for stray in family::strays(leader, &group.mark) {
+                let _ = kill(stray, signal);
+            }
         }
     }
 

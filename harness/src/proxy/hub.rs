@@ -25,6 +25,8 @@ use crate::wire::{Identify, RawRecord};
 const DIAL_LIMIT: Duration = Duration::from_secs(10);
 /// The pause after a failed accept, which mostly means that file descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+const UNKNOWN_TOPIC: i16 = 3;
+const MOST_UNKNOWN_TOPICS: usize = 64;
 
 pub(super) struct Hub {
     pub journal: Journal,
@@ -40,6 +42,7 @@ pub(super) struct Hub {
     /// Each node's own address, as last advertised.
     nodes: Mutex<HashMap<i32, String>>,
     topics: Mutex<HashMap<Uuid, String>>,
+    unknown_topics: Mutex<HashSet<String>>,
     capped: Mutex<HashSet<i16>>,
     route: Mutex<Option<Arc<dyn Route>>>,
     connections: AtomicU32,
@@ -62,6 +65,7 @@ impl Hub {
             listeners: Mutex::default(),
             nodes: Mutex::default(),
             topics: Mutex::default(),
+            unknown_topics: Mutex::default(),
             capped: Mutex::default(),
             route: Mutex::default(),
             connections: AtomicU32::new(1),
@@ -135,6 +139,13 @@ impl Hub {
     }
 
     pub fn learn_topics(&self, metadata: &MetadataResponse) {
+        let absent = metadata.topics.iter().filter(|topic| topic.error_code == UNKNOWN_TOPIC);
+        for topic in absent.filter_map(|topic| Some(topic.name.as_ref()?.to_string())) {
+            let mut unknown = lock(&self.unknown_topics);
+            if unknown.len() < MOST_UNKNOWN_TOPICS && unknown.insert(topic.clone()) {
+                self.journal.record(What::UnknownTopic { topic });
+            }
+        }
         let mut known = lock(&self.topics);
         for topic in metadata.topics.iter().filter(|topic| !topic.topic_id.is_nil()) {
             if let Some(name) = topic.name.as_ref().filter(|name| !name.is_empty()) {

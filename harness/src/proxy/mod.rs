@@ -31,9 +31,12 @@ use hub::Hub;
 use switch::Order;
 
 use crate::client::Endpoint;
-use crate::history::InstanceId;
+use crate::history::{InstanceId, What};
 use crate::journal::Journal;
 use crate::wire::Identify;
+
+/// Longer than a connection waits for the broker's last replies.
+const CLOSING_LIMIT: std::time::Duration = std::time::Duration::from_secs(20);
 
 /// What a [`Proxy`] is made from.
 pub(crate) struct Settings {
@@ -85,6 +88,16 @@ impl Proxy {
         self.hub.listener(instance, None)
     }
 
+    /// [`Self::address`], as the sink is to be told it.
+    pub async fn bootstrap(&self, instance: InstanceId) -> io::Result<String> {
+        let address = self.address(instance).await?;
+        Ok(match &self.hub.listen.advertise {
+            Some(host) => format!("{host}:{}", address.port()),
+            None if address.ip().is_unspecified() => format!("127.0.0.1:{}", address.port()),
+            None => address.to_string(),
+        })
+    }
+
     /// The variables that tell a sink how to secure its connections.
     pub fn environment(&self) -> Vec<(String, String)> {
         self.hub.guard.environment()
@@ -107,9 +120,20 @@ impl Proxy {
     }
 
     /// Waits until the instance has no connection open, and the broker has answered what was
-    /// forwarded from them or the proxy has given up on that.
-    pub async fn closed(&self, instance: InstanceId) {
-        self.hub.switches.none_left(instance).await;
+    /// forwarded from them or the proxy has given up on that. For an instance that has exited: if
+    /// its connections live on, then so does the sink, the run is void, and this gives false.
+    pub async fn closed(&self, instance: InstanceId) -> bool {
+        let none_left = self.hub.switches.none_left(instance);
+        let closed = tokio::time::timeout(CLOSING_LIMIT, none_left).await.is_ok();
+        if !closed {
+            let reason = format!(
+                "the process of instance {instance} has ended, but its connections are still open, \
+                 so it was only a wrapper such as `docker run`; start the sink itself, or name its \
+                 `image` in the sink file"
+            );
+            self.hub.journal.record(What::Void { reason });
+        }
+        closed
     }
 
     /// Connections opened from now on reach the broker through `via`.

@@ -65,7 +65,7 @@ async fn first_transaction(direct: &Client, topic: &str) -> Result<(), FaultErro
         .await?;
     let records = Arc::new(Records::new(Workload::default(), 0));
     let identify = Arc::new(Recogniser::exact(records.clone(), topic));
-    let (_proxy, address) = bare_proxy(direct, identify.clone()).await?;
+    let (_proxy, address) = bare_proxy(direct).await?;
     let proxied = Client::new(Endpoint { bootstrap: vec![address], security: Default::default() });
     let mut writer = proxied.writer(Some(topic)).await?;
     writer.write(topic, 0, &[records.record(RecordId(7))]).await?;

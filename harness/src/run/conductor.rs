@@ -7,7 +7,9 @@ use tokio::time::sleep;
 
 use super::follower::{Follower, LONG_POLL};
 use super::input::Input;
+use super::job_watch::JobWatch;
 use super::vitals::Vitals;
+use super::{names, read};
 use crate::fault::{Milestone, Schedule, Stage, State};
 use crate::history::{Batch, Expectation, Moment, Phase, Stall, What};
 use crate::journal::Cursor;
@@ -17,7 +19,7 @@ use crate::told::with_causes;
 /// How often the deadlines are looked at when nothing happens.
 const TICK: Duration = Duration::from_millis(50);
 /// A pipeline that has been idle this long is fed its next batch, committed or not.
-const QUIET: Duration = Duration::from_secs(2);
+pub(super) const QUIET: Duration = Duration::from_secs(2);
 /// Longer than the 5 s at which consumers commit their offsets by default.
 const PIPELINE_DONE: Duration = Duration::from_secs(6);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -37,6 +39,7 @@ pub(super) struct Conductor<'a> {
     input: Input,
     events: Cursor,
     vitals: Vitals,
+    job: Option<JobWatch>,
     /// How many batches were fed, and how many were found committed.
     fed: usize,
     committed: usize,
@@ -52,6 +55,8 @@ enum Setback {
     Stalled(Stall),
     /// The sink has failed, and may not be started again.
     Held,
+    /// A job keeps writing, and never comes to rest.
+    Restless,
 }
 
 impl<'a> Conductor<'a> {
@@ -65,6 +70,7 @@ impl<'a> Conductor<'a> {
             input: Input::default(),
             events: stage.journal.all(),
             vitals: Vitals::default(),
+            job: stage.fleet.terms.job.as_ref().map(|job| JobWatch::new(job.rest())),
             fed: 0,
             committed: 0,
             idle_closes: 0,
@@ -157,22 +163,29 @@ impl<'a> Conductor<'a> {
         let (stage, batch) = (&self.stage, self.batches()[self.fed]);
         self.fed += 1;
         stage.traps.feeding(batch.id);
-        let Some(topic) = &stage.topics.input else {
+        if self.is_driven() {
             stage.fleet.terms.source.release(batch.id);
             return Ok(());
-        };
+        }
         stage.journal.record(What::Fed { batch: batch.id, instance: None });
-        self.input.write(stage, topic, &batch).await.map_err(|error| {
-            let reason = format!("the input could not be written: {}", with_causes(&error));
-            stage.journal.record(What::Void { reason });
-            Setback::Over
-        })
+        let written = self.input.write(stage, &batch).await;
+        // A slow write is no time in which the pipeline was idle.
+        self.vitals.stir(stage.journal.now());
+        written.map_err(|error| self.void("the input could not be written", &error))
+    }
+
+    fn void(&self, what: &str, error: &(dyn std::error::Error + 'static)) -> Setback {
+        let reason = format!("{what}: {}", with_causes(error));
+        self.stage.journal.record(What::Void { reason });
+        Setback::Over
     }
 
     /// A driven sink's word steers the run; whether it was true is for the checks to say.
     fn is_done(&self, batch: &Batch) -> bool {
         if self.is_driven() {
             self.stage.fleet.terms.source.is_answered(batch)
+        } else if let Some(job) = &self.job {
+            job.is_through(batch)
         } else {
             batch.aborted || self.follower.holds(batch)
         }
@@ -181,6 +194,9 @@ impl<'a> Conductor<'a> {
     async fn heal(&mut self) -> Result<(), Setback> {
         while self.fed < self.batches().len() {
             self.feed().await?;
+        }
+        if self.job.is_some() {
+            return self.await_job().await;
         }
         self.wait(|run| {
             // With the closing batch in and the sink at rest, what is missing is lost.
@@ -196,6 +212,33 @@ impl<'a> Conductor<'a> {
             self.wait(|run| run.vitals.all_caught_up() || waited(run) >= deadline).await?;
         }
         Ok(())
+    }
+
+    /// Looks at a job's output each time that it has written more and come to rest.
+    async fn await_job(&mut self) -> Result<(), Setback> {
+        let mut seen = None;
+        loop {
+            let is_news = |run: &Self| seen != Some(run.vitals.commits) && run.job_rests();
+            match self.wait(is_news).await {
+                // It is up, and has had all its time: what is missing now is lost.
+                Err(Setback::Stalled(Stall::NoProgress))
+                    if self.job_rests() && !self.was_starved() =>
+                {
+                    return Ok(());
+                }
+                waited => waited?,
+            }
+            seen = Some(self.vitals.commits);
+            match read::glance(&self.stage).await {
+                Ok(comparison) if comparison.is_unfinished() => {}
+                Ok(_) => return Ok(()),
+                Err(error) => return Err(self.void("the output could not be compared", &*error)),
+            }
+        }
+    }
+
+    fn job_rests(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| job.rests(self.idle_for()))
     }
 
     async fn watch_for_late_writes(&mut self) {
@@ -224,8 +267,13 @@ impl<'a> Conductor<'a> {
         let driven = self.is_driven();
         self.events.find_so_far(|event| {
             self.vitals.observe(event, driven);
+            self.job.iter_mut().for_each(|job| job.observe(event));
             None::<()>
         });
+        if self.job.is_some() && !self.any_fault(|state, _| state == State::InForce) {
+            let idle = self.idle_for();
+            self.job.iter_mut().for_each(|job| job.idle(idle));
+        }
         if self.responsive_at.0 != self.vitals.progress {
             self.responsive_at = (self.vitals.progress, self.follower.responsive());
         }
@@ -280,16 +328,24 @@ impl<'a> Conductor<'a> {
             Some(Setback::Held)
         } else {
             let patience = self.vitals.patience(terms.sink.startup, terms.timeouts.transaction);
-            self.vitals.stall(self.stage.journal.now(), patience).map(Setback::Stalled)
+            let now = self.stage.journal.now();
+            let restless = self.job.as_ref().is_some_and(|job| job.is_restless(now, patience));
+            let stall = self.vitals.stall(now, patience).map(Setback::Stalled);
+            stall.or(restless.then_some(Setback::Restless))
         }
+    }
+
+    fn was_starved(&self) -> bool {
+        let waited = self.stage.journal.now().since(self.vitals.progress);
+        self.follower.responsive() - self.responsive_at.1 + LONG_POLL
+            < waited.mul_f32(RESPONSIVE_SHARE)
     }
 
     /// Records why healing failed: the sink's fault, unless something else may be to blame.
     fn give_up(&self, setback: Setback) {
-        let waited = self.stage.journal.now().since(self.vitals.progress);
-        let seconds = waited.as_secs();
-        let starved = self.follower.responsive() - self.responsive_at.1 + LONG_POLL
-            < waited.mul_f32(RESPONSIVE_SHARE);
+        let seconds = self.stage.journal.now().since(self.vitals.progress).as_secs();
+        let sought = self.stage.journal.read(|events| names::not_found(events, &self.stage.prefix));
+        let sought = sought.filter(|_| self.vitals.commits == 0 && self.scenario.faults.is_empty());
         let holds = |line: &Expectation| matches!(line, Expectation::HoldsAtBatch(_));
         let void = |reason: &str| What::Void { reason: reason.to_owned() };
         self.stage.journal.record(match setback {
@@ -298,12 +354,18 @@ impl<'a> Conductor<'a> {
                 "the sink did not connect to the proxy within {seconds} s; it must use ONECOPY_BOOTSTRAP as its only broker address"
             )),
             _ if !self.vitals.reached_proxy => void("the sink fails at its start, before it connects to the proxy"),
+            _ if let Some(topics) = sought => void(&format!(
+                "the sink looked in vain for {topics}; if it has its topics hard-coded, list them in \
+                 the sink file, as in `topics: {{fixed: true, input: [orders], output: [totals]}}`"
+            )),
+            _ if !self.vitals.was_ready && !self.is_driven() => void("the sink did not become ready, as `ready` and `after_start` in its sink file have it"),
+            Setback::Restless => What::NeverQuiet,
             Setback::Held if self.scenario.file.expect.iter().any(holds) => return,
             Setback::Held => What::Stalled {
                 stall: Stall::NoProgress,
                 told: "the sink failed, and may not be restarted".to_owned(),
             },
-            Setback::Stalled(_) if starved => What::Doubt {
+            Setback::Stalled(_) if self.was_starved() => What::Doubt {
                 reason: format!("nothing was committed for {seconds} s, but the broker or onecopy was starved in that time"),
             },
             Setback::Stalled(stall @ Stall::CrashLoop) => What::Stalled {

@@ -56,7 +56,7 @@ impl Follower {
 async fn follow(stage: Arc<Stage>, tally: Arc<Mutex<Tally>>) {
     let source = &stage.fleet.terms.source;
     let ids = source.batches.last().map_or(0, |closing| closing.ids.last.0 + 1);
-    let output = [(stage.topics.output.clone(), stage.partitions)];
+    let output = stage.output_topics();
     let mut reader = Reader::new(stage.broker.client().clone(), &output, stage.identify.clone());
     loop {
         let asked = Instant::now();
@@ -71,9 +71,10 @@ async fn follow(stage: Arc<Stage>, tally: Arc<Mutex<Tally>>) {
             tally.add(span, &source.records.workload, ids);
         }
         if !visible.is_empty() {
-            stage
-                .journal
-                .record(What::Progress { committed: tally.committed, distinct: tally.distinct });
+            // A job's records have no id by which a second copy could be known.
+            let is_job = stage.fleet.terms.job.is_some();
+            let distinct = if is_job { tally.committed } else { tally.distinct };
+            stage.journal.record(What::Progress { committed: tally.committed, distinct });
         }
     }
 }

@@ -1,10 +1,13 @@
 //! Plays scenarios: the phases of one run, and many runs at once.
 
+mod acquaint;
 mod choose;
 mod conductor;
 pub(crate) mod evidence;
 mod follower;
 mod input;
+mod job_watch;
+mod names;
 mod play;
 pub(crate) mod prepare;
 pub(crate) mod read;
@@ -14,17 +17,20 @@ pub(crate) mod stress;
 mod vitals;
 
 use std::io;
+use std::net::IpAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tokio_util::sync::CancellationToken;
 
 use crate::broker::{self, BrokerError, Pool};
+use crate::proxy::Listen;
 use crate::report::Update;
 use crate::toxiproxy::Toxiproxy;
+pub(crate) use acquaint::why_unfit as unfit;
 pub(crate) use play::{Played, Run};
 pub use series::Plan;
-pub(crate) use series::{default_jobs, unfit};
+pub(crate) use series::default_jobs;
 
 /// What a [`Runner`] plays on.
 #[derive(Debug, Clone, Default)]
@@ -33,6 +39,10 @@ pub struct Options {
     pub broker: broker::Options,
     /// The API address of a Toxiproxy server that is already there.
     pub toxiproxy: Option<String>,
+    /// The address that the proxy listens on. By default, loopback.
+    pub listen: Option<IpAddr>,
+    /// The host under which the sink reaches the proxy, if that is another.
+    pub advertise: Option<String>,
 }
 
 /// Why nothing could be played, or its evidence could not be kept.
@@ -44,6 +54,9 @@ pub enum RunError {
     #[error("cannot write to {}", folder.display())]
     #[non_exhaustive]
     Evidence { folder: PathBuf, source: io::Error },
+    /// The sink cannot be tested at all, as a run with no fault has shown.
+    #[error("{0}")]
+    Unfit(String),
     /// [`Interruption::interrupt`] was called, for this reason.
     #[error("{0}")]
     Interrupted(String),
@@ -54,6 +67,8 @@ pub enum RunError {
 pub struct Runner {
     pub(crate) pool: Arc<Pool>,
     pub(crate) toxiproxy: Arc<Toxiproxy>,
+    listen: Listen,
+    guests: Arc<Mutex<Vec<Arc<acquaint::Guest>>>>,
     interruption: Interruption,
 }
 
@@ -94,7 +109,10 @@ impl Runner {
         crate::os::raise_open_file_limit();
         let pool = interruption.or(choose::pool(options.broker, on)).await??;
         let toxiproxy = Arc::new(Toxiproxy::new(options.toxiproxy));
-        Ok(Self { pool: Arc::new(pool), toxiproxy, interruption })
+        let usual = Listen::default();
+        let address = options.listen.unwrap_or(usual.address);
+        let listen = Listen { address, advertise: options.advertise, ..usual };
+        Ok(Self { pool: Arc::new(pool), toxiproxy, listen, guests: Arc::default(), interruption })
     }
 
     pub fn interruption(&self) -> &Interruption {
@@ -109,6 +127,8 @@ impl Runner {
 
     /// Stops the brokers and servers that this runner started.
     pub async fn stop(&self) {
-        tokio::join!(self.pool.stop(), self.toxiproxy.stop());
+        let guests = self.guests.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let theirs = futures::future::join_all(guests.iter().map(|guest| guest.pool.stop()));
+        tokio::join!(self.pool.stop(), theirs, self.toxiproxy.stop());
     }
 }

@@ -4,17 +4,18 @@ use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::names::Barrier;
 use super::play::Run;
 use super::{skip, stress};
 use crate::broker::Broker;
 use crate::client::{Client, NewTopic};
-use crate::fault::{Labeller, Stage, Traps};
-use crate::history::{BrokerInfo, Claims, InstanceId, Mode, Setup, SinkInfo, Topics};
+use crate::fault::{FaultError, Labeller, Stage, Traps};
+use crate::history::{BrokerInfo, Claims, Expected, InstanceId, Setup, SinkInfo};
 use crate::journal::Journal;
-use crate::proxy::{Front, Hook, Proxy, Settings};
-use crate::sink::{Fleet, Source, Terms};
+use crate::proxy::{Front, Hook, Listen, Proxy, Settings};
+use crate::sink::{Assignment, CommandLine, Fleet, Source, Terms};
 use crate::toxiproxy::Toxiproxy;
-use crate::wire::Identify;
+use crate::wire::{Anonymous, Identify};
 use crate::workload::{Recogniser, Records};
 
 /// Of one length, so that no run's prefix begins another's.
@@ -22,8 +23,25 @@ pub(crate) fn new_prefix() -> String {
     format!("onecopy-{:016x}", rand::random::<u64>())
 }
 
+/// Where a run takes place.
+pub(crate) struct Site {
+    pub prefix: String,
+    pub journal: Journal,
+    pub broker: Arc<dyn Broker>,
+    pub toxiproxy: Arc<Toxiproxy>,
+    pub listen: Listen,
+}
+
+/// The run with a job's own number of partitions.
+pub(super) fn fitted(run: &Run) -> Run {
+    let mut run = run.clone();
+    let workload = &mut run.scenario.file.workload;
+    workload.partitions = run.sink.job.as_ref().map_or(workload.partitions, |job| job.partitions());
+    run
+}
+
 pub(crate) fn setup(run: &Run, prefix: &str, broker: BrokerInfo) -> Setup {
-    let Run { scenario, sink, seed, .. } = run;
+    let Run { scenario, sink, seed, stress } = run;
     let file = &scenario.file;
     let (claimed, asked) = (sink.info.claims, file.sink.guarantees);
     let claims = Claims {
@@ -36,18 +54,14 @@ pub(crate) fn setup(run: &Run, prefix: &str, broker: BrokerInfo) -> Setup {
         description: file.description.clone(),
         resolved: scenario.to_yaml(),
         seed: *seed,
+        stress: *stress,
         started: SystemTime::now(),
         onecopy: env!("CARGO_PKG_VERSION").to_owned(),
         broker,
         sink: SinkInfo { claims, ..sink.info.clone() },
-        topics: Topics {
-            input: (sink.info.mode == Mode::Pipeline).then(|| format!("{prefix}-input")),
-            output: format!("{prefix}-output"),
-            progress: format!("{prefix}-progress"),
-            ..Topics::default()
-        },
+        topics: sink.topics.of_run(prefix, sink.info.mode),
         timeouts: sink.timeouts.or(file.timeouts).resolve(),
-        expected: file.workload.expected(),
+        expected: Expected { job: sink.job.is_some(), ..file.workload.expected() },
         faults: scenario.faults.iter().map(ToString::to_string).collect(),
         expect: file.expect.clone(),
         proves: file.proves.clone(),
@@ -57,40 +71,58 @@ pub(crate) fn setup(run: &Run, prefix: &str, broker: BrokerInfo) -> Setup {
 /// Starts the proxy; no topic or process yet.
 pub(crate) fn stage(
     run: &Run,
-    prefix: &str,
     setup: &Setup,
-    journal: Journal,
-    broker: Arc<dyn Broker>,
-    toxiproxy: Arc<Toxiproxy>,
+    site: Site,
+    job: Option<Assignment>,
 ) -> io::Result<Stage> {
+    let Site { prefix, journal, broker, toxiproxy, listen } = site;
     let file = &run.scenario.file;
     let (topics, timeouts) = (&setup.topics, setup.timeouts);
     let records = Arc::new(Records::new(file.workload.clone(), run.seed));
-    let identify = Arc::new(Recogniser {
+    let recogniser = Arc::new(Recogniser {
         rule: run.sink.id.clone(),
         ignored: run.sink.ignored.clone(),
         compares_headers: setup.sink.claims.headers,
         ..Recogniser::exact(records.clone(), &topics.output)
     });
+    let identify: Arc<dyn Identify> = if job.is_some() { Arc::new(Anonymous) } else { recogniser };
     let labeller = Labeller::new(topics.clone(), file.workload.clone());
     let traps = Arc::new(Traps::new(labeller, run.stress.then(|| stress::jitter(run.seed))));
     let front = Front { tls: file.security.tls, sasl: file.security.sasl };
-    let proxy =
-        Arc::new(proxy(broker.client(), journal.clone(), traps.clone(), identify.clone(), front)?);
+    let hook: Arc<dyn Hook> = match broker.control() {
+        Some(_) => traps.clone(),
+        None => Arc::new(Barrier {
+            behind: traps.clone(),
+            prefix: prefix.clone(),
+            journal: journal.clone(),
+        }),
+    };
+    let upstream = broker.client().endpoint().clone();
+    let settings = Settings {
+        upstream,
+        journal: journal.clone(),
+        hook,
+        identify: identify.clone(),
+        front,
+        listen,
+    };
+    let proxy = Arc::new(Proxy::new(settings)?);
     let fleet = Fleet::new(Terms {
         sink: run.sink.clone(),
-        prefix: prefix.to_owned(),
+        prefix: prefix.clone(),
         topics: topics.clone(),
         timeouts,
         settings: file.sink.settings.clone(),
         needs: skip::capabilities(file),
         restart: run.sink.restart && file.sink.restart.unwrap_or(true),
         source: Source::new(records),
+        job,
+        schema_registry: broker.schema_registry().map(str::to_owned),
         journal: journal.clone(),
         proxy: proxy.clone(),
     });
     Ok(Stage {
-        prefix: prefix.to_owned(),
+        prefix,
         topics: topics.clone(),
         partitions: file.workload.partitions,
         timeouts,
@@ -105,31 +137,39 @@ pub(crate) fn stage(
 }
 
 pub(crate) fn topics(stage: &Stage) -> Vec<NewTopic> {
-    let input = stage.topics.input.clone().map(|input| (input, stage.partitions));
-    let topics = stage.written_topics().into_iter().chain(input);
+    let others = stage.fleet.terms.sink.topics.others_of_run(&stage.prefix);
+    let unjudged =
+        stage.topics.inputs().cloned().chain(others).map(|name| (name, stage.partitions));
+    let topics = stage.written_topics().into_iter().chain(unjudged);
     topics.map(|(name, partitions)| NewTopic { name, partitions, settings: Vec::new() }).collect()
 }
 
+/// Runs a sink's set-up or tear-down command, which reaches the broker with no fault in its way.
+pub(super) async fn run_command(
+    stage: &Stage,
+    command: Option<&CommandLine>,
+    purpose: &str,
+) -> Result<(), FaultError> {
+    let Some(command) = command else { return Ok(()) };
+    let (_proxy, address) = bare_proxy(stage.broker.client()).await?;
+    let mut environment = stage.fleet.terms.environment();
+    environment.insert("ONECOPY_BOOTSTRAP".to_owned(), address);
+    Ok(command.run(purpose, &environment).await?)
+}
+
 /// A plaintext way to the broker on which no fault acts, and its address.
-pub(super) async fn bare_proxy(
-    client: &Client,
-    identify: Arc<dyn Identify>,
-) -> io::Result<(Proxy, String)> {
+pub(super) async fn bare_proxy(client: &Client) -> io::Result<(Proxy, String)> {
     struct NoFaults;
     impl Hook for NoFaults {}
 
-    let proxy = proxy(client, Journal::new(), Arc::new(NoFaults), identify, Front::default())?;
-    let address = proxy.address(InstanceId(1)).await?;
-    Ok((proxy, address.to_string()))
-}
-
-fn proxy(
-    client: &Client,
-    journal: Journal,
-    hook: Arc<dyn Hook>,
-    identify: Arc<dyn Identify>,
-    front: Front,
-) -> io::Result<Proxy> {
-    let (upstream, listen) = (client.endpoint().clone(), Default::default());
-    Proxy::new(Settings { upstream, journal, hook, identify, front, listen })
+    let proxy = Proxy::new(Settings {
+        upstream: client.endpoint().clone(),
+        journal: Journal::new(),
+        hook: Arc::new(NoFaults),
+        identify: Arc::new(Anonymous),
+        front: Front::default(),
+        listen: Listen::default(),
+    })?;
+    let address = proxy.bootstrap(InstanceId(1)).await?;
+    Ok((proxy, address))
 }

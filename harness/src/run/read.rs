@@ -1,41 +1,84 @@
 //! The end of a run: waits until no transaction is undecided, and reads the whole log afresh.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::prepare::bare_proxy;
 use crate::fault::{FaultError, Stage};
-use crate::history::{Log, Phase, What};
+use crate::history::{Comparison, Log, Phase, What};
 use crate::log::{Reader, second_opinion};
+use crate::sink::{Collector, JobOutput};
 
 const LONG_POLL: Duration = Duration::from_millis(200);
 /// How long the markers of a transaction that has ended may take.
 const MARKER_ALLOWANCE: Duration = Duration::from_secs(10);
 
-pub(crate) async fn read(stage: &Stage) -> Result<Log, FaultError> {
+/// The log, and for a job what is committed in it.
+pub(crate) struct Reading {
+    pub log: Log,
+    pub job_output: Option<JobOutput>,
+}
+
+/// A reader of all that the sink may write to, which keeps a job's records.
+struct FreshReader<'a> {
+    stage: &'a Stage,
+    reader: Reader,
+    collector: Arc<Collector>,
+}
+
+impl<'a> FreshReader<'a> {
+    async fn caught_up(stage: &'a Stage) -> Result<Self, FaultError> {
+        let collector = Arc::new(Collector::default());
+        let is_job = stage.fleet.terms.job.is_some();
+        let identify = if is_job { collector.clone() } else { stage.identify.clone() };
+        let mut reader =
+            Reader::new(stage.broker.client().clone(), &stage.written_topics(), identify);
+        reader.catch_up().await?;
+        Ok(Self { stage, reader, collector })
+    }
+
+    async fn finish(self) -> Result<Reading, FaultError> {
+        let (mut log, terms) = (self.reader.into_log(), &self.stage.fleet.terms);
+        let Some(job) = &terms.job else { return Ok(Reading { log, job_output: None }) };
+        let output = self.collector.output(&mut log, &terms.topics)?;
+        let (comparison, output) = job.assess(output, &terms.topics, &terms.environment()).await?;
+        log.comparison = Some(comparison);
+        Ok(Reading { log, job_output: Some(output) })
+    }
+}
+
+/// How a job's output stands while the job still runs.
+pub(super) async fn glance(stage: &Stage) -> Result<Comparison, FaultError> {
+    let reading = FreshReader::caught_up(stage).await?.finish().await?;
+    Ok(reading.log.comparison.unwrap_or_default())
+}
+
+pub(crate) async fn read(stage: &Stage) -> Result<Reading, FaultError> {
     let client = stage.broker.client();
-    let mut reader = Reader::new(client.clone(), &stage.written_topics(), stage.identify.clone());
-    reader.catch_up().await?;
-    if !reader.open().is_empty() {
-        await_decisions(stage, &mut reader).await?;
+    let mut fresh = FreshReader::caught_up(stage).await?;
+    if !fresh.reader.open().is_empty() {
+        await_decisions(stage, &mut fresh.reader).await?;
     }
     stage.journal.record(What::Phase { phase: Phase::Read });
-    let log = reader.into_log();
+    let reading = fresh.finish().await?;
 
     // rdkafka is given no secrets: a secured cluster is reached through a proxy with no faults.
     let endpoint = client.endpoint();
     let (_proxy, bootstrap) = if endpoint.security.is_plain() {
         (None, endpoint.bootstrap.join(","))
     } else {
-        let (proxy, address) = bare_proxy(client, stage.identify.clone()).await?;
+        let (proxy, address) = bare_proxy(client).await?;
         (Some(proxy), address)
     };
-    if let Some(reason) = second_opinion(&bootstrap, &log, &stage.topics.output).await? {
-        stage.journal.record(What::Void { reason });
+    for topic in stage.topics.outputs() {
+        if let Some(reason) = second_opinion(&bootstrap, &reading.log, topic).await? {
+            stage.journal.record(What::Void { reason });
+        }
     }
-    Ok(log)
+    Ok(reading)
 }
 
 async fn await_decisions(stage: &Stage, reader: &mut Reader) -> Result<(), FaultError> {

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
 
+use super::acquaint::Acquaintance;
 use super::stress::Contention;
 use super::{Played, Run, RunError, Runner, evidence};
-use crate::check::{Kind, Verdict};
+use crate::check::Verdict;
 use crate::history::What;
 use crate::report::{Report, RunReport, Shard, Standing, Update};
 use crate::scenario::Scenario;
@@ -97,21 +99,6 @@ pub(crate) fn default_jobs(fault_free: Option<&Played>) -> usize {
     cores() * fit.clamp(2, JOBS_FOR_EACH_CORE)
 }
 
-/// Why a fault-free run shows that the sink cannot be tested at all, with its last output.
-pub(crate) fn unfit(fault_free: &Played) -> Option<String> {
-    let judgement = &fault_free.judgement;
-    let stuck = judgement.violations.iter().find(|violation| violation.kind == Kind::Stuck);
-    let why = match judgement.verdict {
-        Verdict::Inconclusive => judgement.reasons.first()?,
-        _ => &stuck?.message,
-    };
-    Some(format!(
-        "The sink does not get through a run with no fault: {}.{}",
-        why.trim_end_matches('.'),
-        fault_free.last_words
-    ))
-}
-
 impl Runner {
     /// Plays a plan. A problem that ends it early is told in the report, beside the runs so far.
     pub async fn play_all(
@@ -148,11 +135,12 @@ impl<'a> Series<'a> {
     async fn play(&mut self) -> Result<Option<String>, RunError> {
         let plan = self.plan;
         evidence::open(&plan.out)?;
-        let fault_free = self.try_sink().await?;
-        if let Some(why) = fault_free.as_ref().and_then(unfit) {
-            return Ok(Some(why));
+        let known = self.try_sink().await?;
+        if known.unfit.is_some() {
+            return Ok(known.unfit.clone());
         }
-        let jobs = plan.jobs.map_or_else(|| default_jobs(fault_free.as_ref()), NonZeroUsize::get);
+        let jobs =
+            plan.jobs.map_or_else(|| default_jobs(known.fault_free.as_ref()), NonZeroUsize::get);
         (self.on)(Update::Planned(plan.repeat.map(|_| plan.slots().count())));
 
         let contention = plan.stress.then(Contention::start);
@@ -161,12 +149,12 @@ impl<'a> Series<'a> {
         drop(contention);
         for (slot, first) in postponed {
             let again = if outcome.is_ok() && !self.should_stop() {
-                self.attempt(slot, "-again").await.map_err(|error| outcome = Err(error)).ok()
+                self.play_again(slot).await.map_err(|error| outcome = Err(error)).ok()
             } else {
                 None
             };
             match again {
-                Some((_, again)) => {
+                Some(again) => {
                     self.finish(slot, RunReport { first_attempt: Some(first.into()), ..again })
                 }
                 None => self.finish(slot, first),
@@ -176,18 +164,25 @@ impl<'a> Series<'a> {
     }
 
     /// Plays a user's sink with no fault. That run is reported only if it does not pass.
-    async fn try_sink(&mut self) -> Result<Option<Played>, RunError> {
-        if self.sink.info.reference {
-            return Ok(None);
+    async fn try_sink(&mut self) -> Result<Arc<Acquaintance>, RunError> {
+        if !self.sink.info.reference {
+            (self.on)(Update::Note("trying the sink with no fault first"));
         }
-        (self.on)(Update::Note("trying the sink with no fault first"));
-        let slot = Slot { number: 0, scenario: &Scenario::fault_free(), round: 1 };
-        let (played, mut report) = self.attempt(slot, "").await?;
-        if report.verdict != Verdict::Pass {
-            report.reproduce = self.command(&["core/no-fault"]);
-            self.finish(slot, report);
+        let known = self.runner.acquaint(self.sink).await?;
+        if let Some(played) =
+            known.fault_free.as_ref().filter(|it| it.judgement.verdict != Verdict::Pass)
+        {
+            let slot = Slot { number: 0, scenario: &Scenario::fault_free(), round: 1 };
+            let report = self.report(slot, played, evidence::keep(played, &self.plan.out, "0")?);
+            self.finish(slot, RunReport { reproduce: self.command(&["core/no-fault"]), ..report });
         }
-        Ok(Some(played))
+        if let Some(names) = known.fixed.as_ref().filter(|_| known.unfit.is_none()) {
+            (self.on)(Update::Note(&format!(
+                "the sink has fixed names ({names}), so each run gets a broker to itself; \
+                 with names made from ONECOPY_ID the runs could share one"
+            )));
+        }
+        Ok(known)
     }
 
     async fn play_together(
@@ -239,9 +234,7 @@ impl<'a> Series<'a> {
         slot: Slot<'_>,
         suffix: &str,
     ) -> impl Future<Output = Result<(Played, String), RunError>> + use<> {
-        if slot.number > 0 {
-            (self.on)(Update::Started(slot.scenario.name()));
-        }
+        (self.on)(Update::Started(slot.scenario.name()));
         let (scenario, sink) = (slot.scenario.clone(), self.sink.clone());
         let run = Run { scenario, sink, seed: self.seed(slot), stress: self.plan.stress };
         let (runner, out) = (self.runner.clone(), self.plan.out.clone());
@@ -253,14 +246,9 @@ impl<'a> Series<'a> {
         }
     }
 
-    async fn attempt(
-        &mut self,
-        slot: Slot<'_>,
-        suffix: &str,
-    ) -> Result<(Played, RunReport), RunError> {
-        let (played, folder) = self.start(slot, suffix).await?;
-        let report = self.report(slot, &played, folder);
-        Ok((played, report))
+    async fn play_again(&mut self, slot: Slot<'_>) -> Result<RunReport, RunError> {
+        let (played, folder) = self.start(slot, "-again").await?;
+        Ok(self.report(slot, &played, folder))
     }
 
     fn finish(&mut self, slot: Slot<'_>, report: RunReport) {

@@ -22,6 +22,12 @@ pub(super) fn for_sink(scenario: &Scenario, sink: &SinkSpec) -> Option<String> {
         && (any(|fault| fault.restarts) || file.proves.contains(&Proof::Restart))
     {
         "it needs a restart, which the sink file forbids"
+    } else if !sink.second_instance && any(|fault| fault.needs_second_instance) {
+        "it needs a second instance, which the sink file rules out"
+    } else if file.security.tls && !sink.security.tls {
+        "it needs TLS, and the sink file does not say `security: {tls: true}`"
+    } else if file.security.sasl && !sink.security.sasl {
+        "it needs SASL, and the sink file does not say `security: {sasl: true}`"
     } else if sink.info.claims.delivery != Delivery::ExactlyOnce
         && any(|fault| fault.needs_transactions)
     {

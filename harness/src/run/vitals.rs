@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use crate::history::{
-    Api, BatchId, Event, ExitCause, InstanceId, Moment, Request, RequestId, Stall, Treated, What,
+    Api, BatchId, Event, ExitCause, GroupOffset, InstanceId, Moment, Request, RequestId, Stall,
+    Treated, What,
 };
 
 /// A sink may be in its longest backoff when a fault is lifted.
@@ -42,19 +43,22 @@ pub(super) struct Vitals {
     longest_session: Duration,
     instances: BTreeMap<InstanceId, Instance>,
     pub reached_proxy: bool,
+    pub was_ready: bool,
     /// The run was skipped or made void.
     pub over: bool,
 }
 
 #[derive(Debug, Default)]
 struct Instance {
-    /// It is ready or, for a pipeline, has fetched.
-    working: bool,
+    ready: bool,
+    /// A pipeline has asked for records, or the sink is driven and need not.
+    reading: bool,
     /// It has exited unasked or reported a fatal error.
     failed: bool,
     exited: bool,
     acknowledged_to: u64,
     open_transactions: HashSet<String>,
+    offsets: Vec<GroupOffset>,
 }
 
 impl Vitals {
@@ -96,7 +100,10 @@ impl Vitals {
                 drop(self.instances.insert(*instance, Instance::default()))
             }
             What::Ready { instance } => {
-                self.instances.entry(*instance).or_default().working |= driven;
+                let instance = self.instances.entry(*instance).or_default();
+                instance.ready = true;
+                instance.reading |= driven;
+                self.was_ready = true;
                 // Under a fault that never ends, restarts would put the deadline off for ever.
                 if self.faults_in_force.is_empty() {
                     self.ready = at;
@@ -112,7 +119,7 @@ impl Vitals {
             What::Skipped { .. } | What::Void { .. } => self.over = true,
             _ => return,
         }
-        self.activity = at;
+        self.stir(at);
     }
 
     fn request(&mut self, at: Moment, request: &Request, driven: bool) {
@@ -122,6 +129,8 @@ impl Vitals {
         let id = request.transactional_id.as_ref();
         if id.is_some() {
             self.awaited.insert(request.id);
+            // A producer with no transactional id sends the largest timeout there is.
+            self.longest_transaction = self.longest_transaction.max(timeout);
         }
         match request.api {
             Api::Produce => {
@@ -129,20 +138,33 @@ impl Vitals {
                 instance.open_transactions.extend(id.cloned());
             }
             Api::AddOffsetsToTxn => instance.open_transactions.extend(id.cloned()),
-            Api::EndTxn => drop(id.map(|id| instance.open_transactions.remove(id))),
-            // A producer with no transactional id sends the largest timeout there is.
-            Api::InitProducerId if id.is_some() => {
-                self.longest_transaction = self.longest_transaction.max(timeout);
+            Api::EndTxn if id.is_some_and(|id| instance.open_transactions.remove(id)) => {}
+            Api::OffsetCommit if instance.offsets != request.offsets => {
+                instance.offsets.clone_from(&request.offsets);
+            }
+            // Flink opens a producer and commits at each checkpoint, with or without records.
+            Api::InitProducerId
+            | Api::EndTxn
+            | Api::OffsetCommit
+            | Api::FindCoordinator
+            | Api::ApiVersions
+                if !driven && instance.reading && self.faults_in_force.is_empty() =>
+            {
+                return;
             }
             Api::JoinGroup => self.longest_session = self.longest_session.max(timeout),
-            Api::Fetch if !driven && !instance.working => instance.working = true,
+            Api::Fetch if !driven && !instance.reading => instance.reading = true,
             Api::ConsumerGroupHeartbeat => {
                 return self.longest_session = self.longest_session.max(BROKER_SESSION);
             }
             Api::Fetch | Api::Heartbeat | Api::Metadata | Api::ListOffsets | Api::Other => return,
             _ => {}
         }
-        self.activity = at;
+        self.stir(at);
+    }
+
+    pub fn stir(&mut self, at: Moment) {
+        self.activity = self.activity.max(at);
     }
 
     fn progressed(&mut self, at: Moment) {
@@ -161,8 +183,9 @@ impl Vitals {
 
     /// For how long the sink has been up with nothing to do.
     pub fn idle_for(&self, now: Moment) -> Duration {
-        let at_rest =
-            |i: &Instance| i.working && !i.failed && !i.exited && i.open_transactions.is_empty();
+        let at_rest = |i: &Instance| {
+            i.ready && i.reading && !i.failed && !i.exited && i.open_transactions.is_empty()
+        };
         if self.newest().is_some_and(at_rest) { now.since(self.activity) } else { Duration::ZERO }
     }
 
@@ -234,7 +257,8 @@ mod tests {
 
     fn after(events: impl IntoIterator<Item = (u64, What)>) -> Vitals {
         let mut vitals = Vitals::default();
-        let start = [(0, started()), (0, request(Api::Fetch, None))];
+        let start =
+            [(0, started()), (0, What::Ready { instance: ONE }), (0, request(Api::Fetch, None))];
         for (seconds, what) in start.into_iter().chain(events) {
             vitals.observe(&Event { at: at(seconds), what }, false);
         }

@@ -24,7 +24,7 @@ pub(crate) enum StartWord {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct WhenFile {
-    /// A request of the sink.
+    /// A request of the sink, by its name in the protocol, such as `Produce` or `EndTxn`.
     #[serde(skip_serializing_if = "is_default")]
     pub request: Option<Api>,
     /// Only a request that belongs to this batch.
@@ -33,13 +33,14 @@ pub(crate) struct WhenFile {
     /// Which of the matching requests, from 1.
     #[serde(skip_serializing_if = "is_default")]
     pub nth: Option<NonZeroU32>,
-    /// Before the broker has the request, or after it has accepted it.
+    /// `before` the broker has the request, or `after` it has accepted it. By default `before`,
+    /// unless the fault strikes only replies.
     #[serde(skip_serializing_if = "is_default")]
     pub phase: Option<Side>,
-    /// Which EndTxn: by default, a commit.
+    /// Which EndTxn: `commit` (the default), `abort` or `any`.
     #[serde(skip_serializing_if = "is_default")]
     pub outcome: Option<Outcome>,
-    /// Which Produce: by default, one to the output topic.
+    /// Which Produce: to the topic `output` (the default), `progress` or `any`.
     #[serde(skip_serializing_if = "is_default")]
     pub topic: Option<Topic>,
     /// Only a Produce to this partition.

@@ -1,36 +1,54 @@
-//! A sink that is a command on this machine.
+//! A command of a sink file: the sink itself, or one that is run to its end.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::FutureExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
+use tokio::time::timeout;
 
 use super::environment::{check_names, expand};
 use super::output::Tail;
-use super::program::{Environment, Launched, Life, Program};
+use super::program::{Environment, Input, Launched, Life, Output, Program};
 use crate::document::{Objection, Text};
 use crate::os::{Process, Signals};
 
+/// The most that is read from a command or a file of records, and kept of a job's output.
+pub(super) const MOST_OUTPUT: u64 = 512 << 20;
+/// How long any command but `build` may take.
+const LONGEST_RUN: Duration = Duration::from_secs(300);
+
 #[derive(Debug, Clone)]
-pub(super) struct CommandLine {
+pub(crate) struct CommandLine {
     /// Never empty. No shell reads these: each stays one argument.
     words: Vec<OsString>,
     variables: BTreeMap<String, Text>,
     folder: Option<PathBuf>,
 }
 
-impl CommandLine {
+/// What the commands of one sink file have in common.
+pub(super) struct Commands {
+    pub folder: PathBuf,
+    pub variables: BTreeMap<String, Text>,
+}
+
+impl Commands {
+    pub fn new(folder: &Path, variables: BTreeMap<String, Text>) -> Result<Self, Objection> {
+        for (name, value) in &variables {
+            check_names(&value.0).map_err(|o| o.within(format!("env.{name}")))?;
+        }
+        Ok(Self { folder: folder.to_owned(), variables })
+    }
+
     /// `key` is where the words stand in the sink file.
-    pub fn new(
-        key: &str,
-        words: Vec<Text>,
-        variables: BTreeMap<String, Text>,
-        folder: &Path,
-    ) -> Result<Self, Objection> {
+    pub fn line(&self, key: &str, words: Vec<Text>) -> Result<CommandLine, Objection> {
         if words.is_empty() {
             return Err(Objection::new(key, "this names no program")
                 .help("write the program and its arguments, as in `[python3, app.py]`"));
@@ -38,14 +56,31 @@ impl CommandLine {
         for (place, word) in words.iter().enumerate() {
             check_names(&word.0).map_err(|o| o.within(format!("{key}.{place}")))?;
         }
-        for (name, value) in &variables {
-            check_names(&value.0).map_err(|o| o.within(format!("env.{name}")))?;
-        }
-        let words = words.into_iter().map(|word| word.0.into()).collect();
-        Ok(Self { words, variables, folder: Some(folder.to_owned()) })
+        Ok(CommandLine {
+            words: words.into_iter().map(|word| word.0.into()).collect(),
+            variables: self.variables.clone(),
+            folder: Some(self.folder.clone()),
+        })
     }
 
-    pub fn literal(program: &Path, arguments: &[&str]) -> Self {
+    pub fn optional(
+        &self,
+        key: &str,
+        words: Option<Vec<Text>>,
+    ) -> Result<Option<CommandLine>, Objection> {
+        words.map(|words| self.line(key, words)).transpose()
+    }
+}
+
+/// A command that has run to its end.
+struct Ended {
+    status: ExitStatus,
+    stdout: Vec<u8>,
+    stderr: Tail,
+}
+
+impl CommandLine {
+    pub(super) fn literal(program: &Path, arguments: &[&str]) -> Self {
         let words = [program.into()].into_iter().chain(arguments.iter().map(OsString::from));
         Self { words: words.collect(), variables: BTreeMap::new(), folder: None }
     }
@@ -70,27 +105,105 @@ impl CommandLine {
         command
     }
 
-    /// Runs the command to its end. If it fails, tells how, with its last output.
-    pub async fn run(&self) -> Result<(), String> {
-        self.check()?;
-        let failed = |how: String| format!("`{}` {how}", self.words[0].display());
-        let mut process = Process::spawn(self.command(&Environment::new()).stdin(Stdio::null()))
-            .map_err(|error| failed(format!("cannot be started: {error}")))?;
-        let (stdout, stderr) =
-            process.take_stdout().zip(process.take_stderr()).expect("both are piped");
-        let tail = Tail::default();
-        let (status, (), ()) =
-            tokio::join!(process.wait(), tail.follow(stdout), tail.follow(stderr));
-        match status.map_err(|error| failed(format!("was lost: {error}")))? {
-            status if status.success() => Ok(()),
-            status => Err(failed(format!("failed to build the sink ({status}).{}", tail.quoted()))),
-        }
+    /// Runs a build step, for as long as it takes.
+    pub(super) async fn build(&self) -> Result<(), String> {
+        self.check().await?;
+        let purpose = "build the sink";
+        let ended = self.finish(&Environment::new(), &[]).await;
+        self.succeeded(purpose, ended.map_err(|error| self.failed(purpose, error))?).map(drop)
     }
+
+    /// Runs the command to its end. If it fails to serve `purpose`, tells how, with its last output.
+    pub async fn run(&self, purpose: &str, environment: &Environment) -> Result<(), String> {
+        self.filter(purpose, environment, &[]).await.map(drop)
+    }
+
+    /// Gives it `input`, and takes what it prints.
+    pub(super) async fn filter(
+        &self,
+        purpose: &str,
+        environment: &Environment,
+        input: &[u8],
+    ) -> Result<Vec<u8>, String> {
+        self.succeeded(purpose, self.finish_in_time(purpose, environment, input).await?)
+    }
+
+    /// For a command that exits with 0 for yes and 1 for no: what it said with a no.
+    pub(super) async fn ask(
+        &self,
+        purpose: &str,
+        environment: &Environment,
+    ) -> Result<Option<String>, String> {
+        let ended = self.finish_in_time(purpose, environment, &[]).await?;
+        if ended.status.code() != Some(1) {
+            return self.succeeded(purpose, ended).map(|_| None);
+        }
+        Ok(Some(ended.all_output().last_lines().join(" / ")))
+    }
+
+    fn succeeded(&self, purpose: &str, ended: Ended) -> Result<Vec<u8>, String> {
+        if ended.status.success() {
+            return Ok(ended.stdout);
+        }
+        Err(format!("{}.{}", self.failed(purpose, ended.status), ended.all_output().quoted()))
+    }
+
+    fn failed(&self, purpose: &str, how: impl Display) -> String {
+        format!("`{}` failed to {purpose} ({how})", self.words[0].display())
+    }
+
+    async fn finish_in_time(
+        &self,
+        purpose: &str,
+        environment: &Environment,
+        input: &[u8],
+    ) -> Result<Ended, String> {
+        let ended = timeout(LONGEST_RUN, self.finish(environment, input)).await;
+        let ended = ended.map_err(|_| self.failed(purpose, "it took more than 5 minutes"))?;
+        ended.map_err(|error| self.failed(purpose, error))
+    }
+
+    async fn finish(&self, environment: &Environment, input: &[u8]) -> io::Result<Ended> {
+        let mut process = Process::spawn(&mut self.command(environment))?;
+        let (mut to_stdin, from_stdout, from_stderr) = pipes(&mut process);
+        let (mut stdout, stderr) = (Vec::new(), Tail::default());
+        // A command need not read its input.
+        let feed = async move { to_stdin.write_all(input).await.or(Ok(())) };
+        let read = async {
+            if from_stdout.take(MOST_OUTPUT).read_to_end(&mut stdout).await? as u64 == MOST_OUTPUT {
+                return Err(io::Error::other(format!(
+                    "it printed {} MiB or more",
+                    MOST_OUTPUT >> 20
+                )));
+            }
+            Ok(())
+        };
+        let (status, ..) =
+            tokio::try_join!(process.wait(), feed, read, stderr.follow(from_stderr).map(Ok))?;
+        Ok(Ended { status, stdout, stderr })
+    }
+}
+
+impl Ended {
+    fn all_output(&self) -> Tail {
+        let both = Tail::default();
+        both.push(&self.stdout);
+        both.push(&self.stderr.bytes());
+        both
+    }
+}
+
+fn pipes(process: &mut Process) -> (Input, Output, Output) {
+    (
+        Box::new(process.take_stdin().expect("it is piped")),
+        Box::new(process.take_stdout().expect("it is piped")),
+        Box::new(process.take_stderr().expect("it is piped")),
+    )
 }
 
 #[async_trait]
 impl Program for CommandLine {
-    fn check(&self) -> Result<(), String> {
+    async fn check(&self) -> Result<(), String> {
         let command = self.command(&Environment::new());
         let command = command.as_std();
         let program = command.get_program();
@@ -111,12 +224,9 @@ impl Program for CommandLine {
 
     async fn launch(&self, environment: &Environment) -> io::Result<Launched> {
         let mut process = Process::spawn(&mut self.command(environment))?;
-        Ok(Launched {
-            stdin: Box::new(process.take_stdin().expect("it is piped")),
-            stdout: Box::new(process.take_stdout().expect("it is piped")),
-            stderr: Box::new(process.take_stderr().expect("it is piped")),
-            life: Box::new(Running { signals: process.signals(), process }),
-        })
+        let (stdin, stdout, stderr) = pipes(&mut process);
+        let life = Box::new(Running { signals: process.signals(), process });
+        Ok(Launched { life, stdin, stdout, stderr })
     }
 }
 
@@ -135,11 +245,12 @@ impl Life for Running {
         self.signals.kill();
     }
 
-    fn pause(&self) {
+    async fn pause(&self) -> io::Result<()> {
         self.signals.pause();
+        Ok(())
     }
 
-    fn wake(&self) {
+    async fn wake(&self) {
         self.signals.wake();
     }
 

@@ -1,6 +1,5 @@
 //! The variables that a sink is given, and `${NAME}` in a sink file.
 
-use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -11,18 +10,23 @@ use super::program::Environment;
 use crate::document::Objection;
 use crate::history::InstanceId;
 
-const NAMES: [&str; 16] = [
-    "ONECOPY_BOOTSTRAP",
+const NAMES: [&str; 20] = [
     "ONECOPY_INPUT_TOPIC",
     "ONECOPY_OUTPUT_TOPIC",
     "ONECOPY_PROGRESS_TOPIC",
     "ONECOPY_ID",
-    "ONECOPY_INSTANCE",
-    "ONECOPY_STATE_DIR",
     "ONECOPY_TRANSACTION_TIMEOUT_MS",
     "ONECOPY_CALL_TIMEOUT_MS",
     "ONECOPY_DELIVERY_TIMEOUT_MS",
     "ONECOPY_SETTINGS",
+    // Those above are the run's, in the order of `Terms::environment`.
+    "ONECOPY_BOOTSTRAP",
+    "ONECOPY_INSTANCE",
+    "ONECOPY_STATE_DIR",
+    "ONECOPY_FREE_PORT",
+    "ONECOPY_SCHEMA_REGISTRY",
+    "ONECOPY_INPUT_FILE",
+    "ONECOPY_OUTPUT_FILE",
     // The proxy gives the rest.
     "ONECOPY_SECURITY_PROTOCOL",
     "ONECOPY_CA_FILE",
@@ -37,29 +41,41 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+impl Terms {
+    /// The variables that every command of the run gets.
+    pub fn environment(&self) -> Environment {
+        let (topics, timeouts) = (&self.topics, self.timeouts);
+        let values = [
+            topics.input.clone(),
+            Some(topics.output.clone()),
+            Some(topics.progress.clone()),
+            Some(self.prefix.clone()),
+            Some(timeouts.transaction.as_millis().to_string()),
+            Some(timeouts.call.as_millis().to_string()),
+            Some(timeouts.delivery.as_millis().to_string()),
+            Some(serde_json::Value::Object(self.settings.clone()).to_string()),
+        ];
+        let own = NAMES.into_iter().zip(values);
+        let own = own.filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        own.chain(self.sink.shared_variables(self.schema_registry.as_deref())).collect()
+    }
+}
+
 pub(super) fn of_instance(
     terms: &Terms,
     instance: InstanceId,
-    bootstrap: SocketAddr,
+    bootstrap: String,
     state: &Path,
+    free_port: u16,
 ) -> Environment {
-    let (topics, timeouts) = (&terms.topics, terms.timeouts);
-    let values = [
-        Some(bootstrap.to_string()),
-        topics.input.clone(),
-        Some(topics.output.clone()),
-        Some(topics.progress.clone()),
-        Some(terms.prefix.clone()),
-        Some(instance.to_string()),
-        Some(state.display().to_string()),
-        Some(timeouts.transaction.as_millis().to_string()),
-        Some(timeouts.call.as_millis().to_string()),
-        Some(timeouts.delivery.as_millis().to_string()),
-        Some(serde_json::Value::Object(terms.settings.clone()).to_string()),
+    let own = [
+        ("ONECOPY_BOOTSTRAP", bootstrap),
+        ("ONECOPY_INSTANCE", instance.to_string()),
+        ("ONECOPY_STATE_DIR", state.display().to_string()),
+        ("ONECOPY_FREE_PORT", free_port.to_string()),
     ];
-    let own =
-        NAMES.into_iter().zip(values).filter_map(|(name, value)| Some((name.to_owned(), value?)));
-    own.chain(terms.proxy.environment()).collect()
+    let own = own.map(|(name, value)| (name.to_owned(), value));
+    terms.environment().into_iter().chain(own).chain(terms.proxy.environment()).collect()
 }
 
 /// Replaces each reference from `environment`, or else from onecopy's own. One to a variable that

@@ -1,6 +1,7 @@
 //! A sink file as it is written. The comments on the fields are what editors show.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,11 +9,17 @@ use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{CommandLine, SinkSpec};
+use super::SinkSpec;
+use super::command::Commands;
+use super::container::Image;
+use super::job::{CompareWord, InputFile, JobKeys, OutputWord};
+use super::program::Program;
+use super::readiness::{Readiness, ReadyFile};
+use super::topics::TopicNames;
 use crate::check::Kind;
 use crate::document::{Objection, Span, Text};
 use crate::history::{Claims, Delivery, Mode};
-use crate::scenario::TimeoutsFile;
+use crate::scenario::{SecurityFile, TimeoutsFile};
 use crate::workload::{IdRule, Ignored};
 
 /// How to start the program under test, and what it promises.
@@ -27,12 +34,41 @@ pub(crate) struct SinkFile {
     name: Option<String>,
     mode: Mode,
     /// The program and its arguments, run in this file's folder. `${NAME}` is replaced.
-    command: Vec<Text>,
+    command: Option<Vec<Text>>,
+    /// A container image to run, with `command` or else its own.
+    image: Option<String>,
     /// A command that is run once, before the first scenario.
     build: Option<Vec<Text>>,
     /// More environment variables. `${NAME}` is replaced.
     #[serde(default)]
     env: BTreeMap<String, Text>,
+    /// A command that is run before each run, once the topics exist.
+    set_up: Option<Vec<Text>>,
+    /// A command that is run after each run, however it ends.
+    tear_down: Option<Vec<Text>>,
+    /// What shows that a pipeline has started. By default, its first request.
+    ready: Option<ReadyFile>,
+    /// A command that is run each time a pipeline is ready, until it succeeds.
+    after_start: Option<Vec<Text>>,
+    #[serde(default)]
+    topics: TopicNames,
+    input: Option<InputFile>,
+    /// What the right output is.
+    output: Option<OutputWord>,
+    /// How the output is compared with the clean run's.
+    compare: Option<CompareWord>,
+    /// A command that rewrites each committed record, as JSON lines, before it is compared.
+    decode: Option<Vec<Text>>,
+    /// A command that exits with 0 if the output is right for the input, and with 1 if not.
+    verify: Option<Vec<Text>>,
+    /// How long a job must be idle to be done, in a clean run or with `verify` alone. By default 6s.
+    quiet: Option<Span>,
+    /// The one port on loopback at which the program looks for its broker.
+    port: Option<NonZeroU16>,
+    #[serde(default)]
+    broker: BrokerNeeds,
+    /// An address to pass on in `ONECOPY_SCHEMA_REGISTRY`. `${NAME}` is replaced.
+    schema_registry: Option<String>,
     /// Where a record's id is found, if the program transforms records.
     id: Option<IdFile>,
     /// The parts of a record that the program may change.
@@ -47,10 +83,22 @@ pub(crate) struct SinkFile {
     startup: Option<Span>,
     /// With `false` it is never started again, and scenarios that need that are skipped.
     restart: Option<bool>,
+    /// With `false` no second instance is started beside it, and scenarios that need one are skipped.
+    second_instance: Option<bool>,
+    /// What it speaks when its environment asks for it. Scenarios that need more are skipped.
+    #[serde(default)]
+    security: SecurityFile,
     /// Scenarios that it is known to fail, each with the kinds of violation that it gives.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, OneOrMore>")]
     known_failures: BTreeMap<String, serde_json::Value>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+struct BrokerNeeds {
+    /// Settings for the brokers that onecopy starts, such as `transaction.max.timeout.ms`.
+    settings: BTreeMap<String, Text>,
 }
 
 #[derive(JsonSchema)]
@@ -93,16 +141,29 @@ impl SinkFile {
         let folder =
             std::path::absolute(path).map_err(|error| Objection::new("", error.to_string()))?;
         let folder = folder.parent().unwrap_or(&folder);
-        let command = CommandLine::new("command", self.command, self.env, folder)?;
-        let build =
-            self.build.map(|words| CommandLine::new("build", words, BTreeMap::new(), folder));
+        // A build step sees none of the variables that belong to a run.
+        let build = Commands::new(folder, BTreeMap::new())?.optional("build", self.build)?;
+        let commands = Commands::new(folder, self.env)?;
+        let program = program(self.command, self.image, &commands)?;
         let file = path.display().to_string();
-        let mut spec =
-            SinkSpec::new(self.name.unwrap_or(file.clone()), self.mode, Arc::new(command));
+        let mut spec = SinkSpec::new(self.name.unwrap_or(file.clone()), self.mode, program);
 
         spec.info.file = Some(file);
         spec.info.claims = self.claims.over(spec.info.claims);
-        spec.build = build.transpose()?;
+        spec.build = build;
+        spec.set_up = commands.optional("set_up", self.set_up)?;
+        spec.tear_down = commands.optional("tear_down", self.tear_down)?;
+        if self.mode == Mode::Driven && (self.ready.is_some() || self.after_start.is_some()) {
+            return Err(Objection::new("mode", "a driven sink says by itself when it is ready")
+                .help("remove `ready` and `after_start`"));
+        }
+        spec.readiness = Readiness::new(self.ready, self.after_start, &commands)?;
+        self.topics.validate().map_err(|o| o.within("topics"))?;
+        spec.topics = self.topics;
+        spec.port = self.port.map(NonZeroU16::get);
+        spec.broker_settings =
+            self.broker.settings.into_iter().map(|(key, it)| (key, it.0)).collect();
+        spec.schema_registry = self.schema_registry;
         spec.id = self.id.map(IdFile::rule).transpose()?.unwrap_or_default();
         for (place, field) in self.ignore.fields.iter().enumerate() {
             check_pointer(format!("ignore.fields.{place}"), field)?;
@@ -111,12 +172,33 @@ impl SinkFile {
         spec.timeouts = self.timeouts;
         spec.startup = self.startup.map_or(spec.startup, |span| span.0);
         spec.restart = self.restart.unwrap_or(true);
+        spec.second_instance = self.second_instance.unwrap_or(true) && spec.port.is_none();
+        spec.security = self.security;
         for (scenario, listed) in self.known_failures {
             let kinds =
                 kinds(listed).map_err(|o| o.within(format!("known_failures.{scenario}")))?;
             spec.known_failures.insert(scenario, kinds);
         }
+        let Self { input, output, compare, decode, verify, quiet, .. } = self;
+        let keys = JobKeys { input, output, compare, decode, verify, quiet };
+        spec.job = keys.into_job(&spec, &commands)?.map(Arc::new);
         Ok(spec)
+    }
+}
+
+fn program(
+    command: Option<Vec<Text>>,
+    image: Option<String>,
+    commands: &Commands,
+) -> Result<Arc<dyn Program>, Objection> {
+    match (commands.optional("command", command.clone())?, image) {
+        (_, Some(name)) => {
+            let (arguments, variables) = (command.unwrap_or_default(), commands.variables.clone());
+            Ok(Arc::new(Image { name, arguments, variables }))
+        }
+        (Some(command), None) => Ok(Arc::new(command)),
+        (None, None) => Err(Objection::new("", "the key `command` is missing")
+            .help("add `command`, or `image` for a container")),
     }
 }
 

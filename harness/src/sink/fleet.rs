@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::instance::Instance;
 use super::output::Tail;
-use super::{SinkSpec, Source};
+use super::{Assignment, SinkSpec, Source};
 use crate::history::{BatchId, InstanceId, Timeouts, Topics};
 use crate::journal::Journal;
 use crate::proxy::Proxy;
@@ -26,6 +26,9 @@ pub(crate) struct Terms {
     /// Whether an instance that exits or reports a fatal error is started again.
     pub restart: bool,
     pub source: Source,
+    pub job: Option<Assignment>,
+    /// The one that comes with the broker.
+    pub schema_registry: Option<String>,
     pub journal: Journal,
     pub proxy: Arc<Proxy>,
 }

@@ -14,6 +14,7 @@ use super::fleet::{Down, Order, Paused};
 use super::output::Tail;
 use super::program::{Environment, Input, Launched, Life, Output};
 use super::{Halt, Terms, environment};
+use crate::broker::Port;
 use crate::history::{BatchId, ExitCause, InstanceId, Mode, What};
 use crate::os::Scratch;
 
@@ -59,8 +60,10 @@ impl Instance {
 
     async fn keep_running(&mut self) -> io::Result<()> {
         let state = Scratch::new("state")?;
-        let bootstrap = self.terms.proxy.address(self.id).await?;
-        let environment = environment::of_instance(&self.terms, self.id, bootstrap, state.path());
+        let bootstrap = self.terms.proxy.bootstrap(self.id).await?;
+        let port = Port::reserve().map_err(io::Error::other)?;
+        let environment =
+            environment::of_instance(&self.terms, self.id, bootstrap, state.path(), port.number);
         let mut replaces = (self.id.0 > 1).then(|| InstanceId(self.id.0 - 1));
         let (mut feed_from, mut failures) = (None, 0);
         while !self.closing.is_cancelled() {
@@ -92,7 +95,10 @@ impl Instance {
         environment: &Environment,
         feed_from: Option<BatchId>,
     ) -> io::Result<Option<oneshot::Sender<Down>>> {
-        let mut requests = self.terms.journal.upcoming();
+        let (instance, terms) = (self.id, self.terms.clone());
+        let ready =
+            terms.sink.readiness.watch(instance, environment, &terms.journal, self.output.clone());
+        let mut ready = Box::pin(ready);
         let Launched { life, stdin, stdout, stderr } =
             self.terms.sink.program.launch(environment).await?;
         let mut running = Running {
@@ -105,16 +111,15 @@ impl Instance {
             ordered_by: None,
         };
         let mut pipes = self.attend(&running, stdin, [stdout, stderr], feed_from);
-        let instance = self.id;
-        let mut awaits_request = self.terms.sink.info.mode == Mode::Pipeline;
+        let mut awaits_ready = self.terms.sink.info.mode == Mode::Pipeline;
         let mut awaits_fatal = self.terms.restart;
         let mut sampling = interval(MEMORY_SAMPLING);
         let status = loop {
             let ending = running.cause != ExitCause::Itself;
-            let is_own = |what: &What| matches!(what, What::Request(r) if r.instance == instance);
+
             tokio::select! {
                 status = running.life.wait() => break status,
-                Some(order) = self.inbox.recv() => self.carry_out(order, &mut running),
+                Some(order) = self.inbox.recv() => self.carry_out(order, &mut running).await,
                 () = self.closing.cancelled(), if !ending => self.halt(Halt::Stop, &mut running),
                 () = running.fatal.cancelled(), if awaits_fatal && !ending => {
                     awaits_fatal = false;
@@ -126,13 +131,14 @@ impl Instance {
                 () = sleep_until(running.kill_at.unwrap_or_else(Instant::now)), if running.kill_at.is_some() => {
                     self.halt(Halt::Kill, &mut running);
                 }
-                () = requests.until(is_own), if awaits_request => {
-                    awaits_request = false;
+                () = &mut ready, if awaits_ready => {
+                    awaits_ready = false;
                     self.terms.journal.record(What::Ready { instance });
                 }
                 _ = sampling.tick() => running.sample_memory(),
             }
         };
+        drop(ready);
         running.hang_up.cancel();
         timeout(OUTPUT_GRACE, async { while pipes.join_next().await.is_some() {} }).await.ok();
         let Running { cause, peak_memory, ordered_by, .. } = running;
@@ -169,7 +175,7 @@ impl Instance {
         tasks
     }
 
-    fn carry_out(&self, order: Order, running: &mut Running) {
+    async fn carry_out(&self, order: Order, running: &mut Running) {
         let instance = self.id;
         match order {
             Order::Halt(how, fault) => {
@@ -177,13 +183,14 @@ impl Instance {
                 self.halt(how, running);
             }
             Order::Pause(fault) => {
-                running.life.pause();
-                self.terms.journal.record(What::Paused { instance });
-                fault.send(Paused(self.orders.clone())).ok();
+                if running.life.pause().await.is_ok() {
+                    self.terms.journal.record(What::Paused { instance });
+                    fault.send(Paused(self.orders.clone())).ok();
+                }
             }
             Order::Wake => {
                 self.terms.journal.record(What::Woken { instance });
-                running.life.wake();
+                running.life.wake().await;
             }
         }
     }

@@ -1,14 +1,18 @@
 //! The program under test: how it is described, started, fed and supervised.
 
 mod command;
+mod container;
 mod driven;
 mod environment;
 mod file;
 mod fleet;
 mod in_process;
 mod instance;
+mod job;
 mod output;
 mod program;
+mod readiness;
+mod topics;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,14 +22,18 @@ use std::time::Duration;
 use crate::check::Kind;
 use crate::document::{Document, InputError, typed};
 use crate::history::{Claims, Delivery, Mode, SinkInfo};
-use crate::scenario::TimeoutsFile;
+use crate::scenario::{SecurityFile, TimeoutsFile};
 use crate::workload::{IdRule, Ignored};
-use command::CommandLine;
+pub(crate) use command::CommandLine;
 pub(crate) use driven::Source;
 pub(crate) use file::SinkFile;
 pub(crate) use fleet::{Fleet, Halt, Terms};
 pub use in_process::{Context, Record, Sink, SinkResult};
-use program::{Program, Unsupervised};
+use job::Job;
+pub(crate) use job::{Assignment, Collector, Item, Output as JobOutput};
+use program::{Environment, Program, Unsupervised};
+use readiness::Readiness;
+use topics::TopicNames;
 
 /// The version of the sink file format that this build reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -38,19 +46,38 @@ pub struct SinkSpec {
     pub(crate) info: SinkInfo,
     program: Arc<dyn Program>,
     build: Option<CommandLine>,
+    readiness: Readiness,
+    pub(crate) set_up: Option<CommandLine>,
+    pub(crate) tear_down: Option<CommandLine>,
+    pub(crate) topics: TopicNames,
+    pub(crate) job: Option<Arc<Job>>,
+    /// The one port at which it looks for its broker.
+    pub(crate) port: Option<u16>,
+    pub(crate) broker_settings: BTreeMap<String, String>,
+    schema_registry: Option<String>,
     pub(crate) id: IdRule,
     pub(crate) ignored: Ignored,
     /// Timeouts that the sink keeps, whatever a scenario asks for.
     pub(crate) timeouts: TimeoutsFile,
     pub(crate) startup: Duration,
     pub(crate) restart: bool,
+    pub(crate) second_instance: bool,
+    /// What it can speak to the proxy.
+    pub(crate) security: SecurityFile,
     known_failures: BTreeMap<String, Vec<Kind>>,
 }
 
-/// A sink whose build step or command could not be run.
+/// Why a sink cannot be made ready for its first run.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SinkError(String);
+#[non_exhaustive]
+pub enum SinkError {
+    /// Its build step failed, or its program is not there.
+    #[error("{0}")]
+    Program(String),
+    /// A file with a job's input is wrong.
+    #[error("{0}")]
+    Input(String),
+}
 
 impl SinkSpec {
     /// Reads a sink file.
@@ -103,11 +130,21 @@ impl SinkSpec {
             info: SinkInfo { name, mode, claims, ..SinkInfo::default() },
             program,
             build: None,
+            readiness: Readiness::default(),
+            set_up: None,
+            tear_down: None,
+            topics: TopicNames::default(),
+            job: None,
+            port: None,
+            broker_settings: BTreeMap::new(),
+            schema_registry: None,
             id: IdRule::default(),
             ignored: Ignored::default(),
             timeouts: TimeoutsFile::default(),
             startup: DEFAULT_STARTUP,
             restart: true,
+            second_instance: true,
+            security: SecurityFile { tls: true, sasl: true },
             known_failures: BTreeMap::new(),
         }
     }
@@ -119,9 +156,32 @@ impl SinkSpec {
     /// Runs the sink file's build step, if it has one, and makes sure that its command exists.
     pub async fn build(&self) -> Result<(), SinkError> {
         if let Some(build) = &self.build {
-            build.run().await.map_err(SinkError)?;
+            build.build().await.map_err(SinkError::Program)?;
         }
-        self.program.check().map_err(SinkError)
+        if let Some(job) = &self.job {
+            job.check().await.map_err(SinkError::Input)?;
+        }
+        self.program.check().await.map_err(SinkError::Program)
+    }
+
+    /// Whether the other is a clone of this one.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.program, &other.program)
+    }
+
+    pub(crate) async fn advertised_host(&self) -> Option<String> {
+        self.program.advertised_host().await
+    }
+
+    /// The variables that do not depend on the run. `registry` is the one that the broker has.
+    pub(crate) fn shared_variables(&self, registry: Option<&str>) -> Environment {
+        let named =
+            self.schema_registry.as_ref().map(|it| environment::expand(it, &Environment::new()));
+        let registry = named.or(registry.map(str::to_owned));
+        registry
+            .map(|address| ("ONECOPY_SCHEMA_REGISTRY".to_owned(), address))
+            .into_iter()
+            .collect()
     }
 
     /// The violations that the sink file expects of a scenario, named with or without its suite.
@@ -136,7 +196,8 @@ impl SinkSpec {
 /// Whether a YAML file is meant as a sink file, and not as a scenario.
 pub fn is_sink_file(path: &Path) -> bool {
     let keys = Document::read(path).ok().and_then(|document| document.value.as_object().cloned());
-    let is_a_sinks = |key: &String| ["mode", "command"].contains(&key.to_lowercase().as_str());
+    let is_a_sinks =
+        |key: &String| ["mode", "command", "image"].contains(&key.to_lowercase().as_str());
     keys.is_some_and(|keys| keys.keys().any(is_a_sinks))
 }
 

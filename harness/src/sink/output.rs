@@ -4,17 +4,47 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::sync::oneshot;
 
 const KEPT_BYTES: usize = 1 << 20;
 const QUOTED_LINES: usize = 12;
 const QUOTED_WIDTH: usize = 300;
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Tail(Arc<Mutex<VecDeque<u8>>>);
+pub(crate) struct Tail(Arc<Mutex<Kept>>);
+
+#[derive(Debug, Default)]
+struct Kept {
+    bytes: VecDeque<u8>,
+    awaited: Option<Awaited>,
+}
+
+#[derive(Debug)]
+struct Awaited {
+    text: Vec<u8>,
+    /// The last bytes since the wait began, in which the text may have begun.
+    recent: Vec<u8>,
+    seen: oneshot::Sender<()>,
+}
+
+impl Awaited {
+    fn is_in(&mut self, bytes: &[u8]) -> bool {
+        self.recent.drain(..self.recent.len().saturating_sub(self.text.len()));
+        self.recent.extend(bytes);
+        self.recent.windows(self.text.len()).any(|window| window == self.text)
+    }
+}
 
 impl Tail {
-    fn lock(&self) -> MutexGuard<'_, VecDeque<u8>> {
+    fn lock(&self) -> MutexGuard<'_, Kept> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Resolves when `text`, which is not empty, is printed from now on.
+    pub fn await_text(&self, text: &str) -> oneshot::Receiver<()> {
+        let (seen, printed) = oneshot::channel();
+        self.lock().awaited = Some(Awaited { text: text.into(), recent: Vec::new(), seen });
+        printed
     }
 
     /// Keeps what `output` gives, until it ends.
@@ -26,28 +56,33 @@ impl Tail {
     }
 
     pub fn push(&self, bytes: &[u8]) {
-        let mut kept = self.lock();
-        kept.extend(bytes);
-        let excess = kept.len().saturating_sub(KEPT_BYTES);
-        kept.drain(..excess);
+        let kept = &mut *self.lock();
+        if let Some(awaited) = kept.awaited.take_if(|awaited| awaited.is_in(bytes)) {
+            awaited.seen.send(()).ok();
+        }
+        kept.bytes.extend(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
+        kept.bytes.drain(..kept.bytes.len().saturating_sub(KEPT_BYTES));
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        self.lock().make_contiguous().to_vec()
+        self.lock().bytes.make_contiguous().to_vec()
     }
 
-    /// The last lines, to follow a sentence in a message.
-    pub fn quoted(&self) -> String {
+    /// Each is short and printable.
+    pub fn last_lines(&self) -> Vec<String> {
         let bytes = self.bytes();
         let text = String::from_utf8_lossy(&bytes);
         let last: Vec<&str> =
             text.lines().filter(|line| !line.trim().is_empty()).rev().take(QUOTED_LINES).collect();
-        if last.is_empty() {
-            return " It printed nothing.".to_owned();
+        last.iter().rev().map(|line| printable(line, QUOTED_WIDTH)).collect()
+    }
+
+    /// The last lines, to follow a sentence in a message.
+    pub fn quoted(&self) -> String {
+        match &self.last_lines()[..] {
+            [] => " It printed nothing.".to_owned(),
+            lines => format!(" Its last output:\n  | {}", lines.join("\n  | ")),
         }
-        let quoted =
-            last.iter().rev().map(|line| format!("\n  | {}", printable(line, QUOTED_WIDTH)));
-        format!(" Its last output:{}", quoted.collect::<String>())
     }
 }
 

@@ -15,7 +15,14 @@ pub(crate) type Output = Box<dyn AsyncRead + Send + Unpin>;
 #[async_trait]
 pub(crate) trait Program: Debug + Send + Sync {
     /// Says why it could not be started, where that can be known beforehand.
-    fn check(&self) -> Result<(), String>;
+    async fn check(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// The name under which it reaches this machine, if loopback will not do.
+    async fn advertised_host(&self) -> Option<String> {
+        None
+    }
 
     async fn launch(&self, environment: &Environment) -> io::Result<Launched>;
 }
@@ -32,8 +39,8 @@ pub(crate) struct Launched {
 pub(crate) trait Life: Send + Sync {
     fn terminate(&self);
     fn kill(&self);
-    fn pause(&self);
-    fn wake(&self);
+    async fn pause(&self) -> io::Result<()>;
+    async fn wake(&self);
     /// In resident bytes.
     fn peak_memory(&self) -> Option<u64>;
     /// Gives the exit status in words. Safe to cancel.
@@ -46,10 +53,6 @@ pub(super) struct Unsupervised;
 
 #[async_trait]
 impl Program for Unsupervised {
-    fn check(&self) -> Result<(), String> {
-        Ok(())
-    }
-
     async fn launch(&self, _: &Environment) -> io::Result<Launched> {
         Err(io::Error::other("in a lab, onecopy does not run the producer"))
     }

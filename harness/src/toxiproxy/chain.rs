@@ -79,6 +79,7 @@ impl Chain {
     }
 
     /// Removes its proxies, which ends their connections.
+    #[cfg(test)]
     pub async fn close(&self) {
         let closed = self.with(|links| {
             links.close();

@@ -12,6 +12,7 @@ mod server;
 mod tests;
 mod toxic;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use tokio::sync::Mutex;
@@ -50,16 +51,20 @@ impl Toxiproxy {
         Self { named, server: Mutex::default() }
     }
 
-    /// The proxies of one run. Their names begin with `run_prefix`, and no others are touched.
-    pub async fn chain(&self, run_prefix: &str) -> Result<Arc<Chain>, ToxiproxyError> {
+    /// Gets the server up, which may take a build. Gives its address, and whether it is our own.
+    pub async fn start(&self) -> Result<(SocketAddr, bool), ToxiproxyError> {
         let mut slot = self.server.lock().await;
         slot.take_if(Server::has_died);
         let server = match &mut *slot {
             Some(server) => server,
             None => slot.insert(Server::get(self.named.as_deref()).await?),
         };
-        let (address, is_ours) = (server.address, server.is_ours());
-        drop(slot);
+        Ok((server.address, server.is_ours()))
+    }
+
+    /// The proxies of one run. Their names begin with `run_prefix`, and no others are touched.
+    pub async fn chain(&self, run_prefix: &str) -> Result<Arc<Chain>, ToxiproxyError> {
+        let (address, is_ours) = self.start().await?;
         Chain::open(address, is_ours, run_prefix).await.map(Arc::new)
     }
 

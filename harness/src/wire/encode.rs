@@ -21,8 +21,21 @@ pub(crate) struct Header {
 }
 
 /// One uncompressed batch of at least one record.
+#[cfg(test)]
 pub(crate) fn batch(header: Header, records: &[Record]) -> Bytes {
-    seal(header, 0, records.len() as i32, &self::records(records))
+    batch_at(header, records, &vec![now(); records.len()])
+}
+
+/// One uncompressed batch of at least one record, with a timestamp for each.
+pub(crate) fn batch_at(header: Header, records: &[Record], timestamps: &[i64]) -> Bytes {
+    let deltas = timestamps.iter().map(|timestamp| timestamp - timestamps[0]);
+    let times = (timestamps[0], timestamps.iter().copied().fold(0, i64::max));
+    seal_counted(header, 0, records.len() as i32, times, &dated(records.iter().zip(deltas)))
+}
+
+/// In milliseconds since 1970.
+pub(crate) fn now() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
 }
 
 /// No less than the bytes that the record takes in a batch.
@@ -34,11 +47,17 @@ pub(crate) fn size_bound(record: &Record) -> usize {
     4 * LONGEST_VARINT + field(&record.key) + field(&record.value) + headers.sum::<usize>()
 }
 
+#[cfg(test)]
 pub(super) fn records<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<u8> {
+    dated(records.into_iter().map(|record| (record, 0)))
+}
+
+fn dated<'a>(records: impl Iterator<Item = (&'a Record, i64)>) -> Vec<u8> {
     let (mut out, mut body) = (Vec::new(), Vec::new());
-    for (offset_delta, record) in (0..).zip(records) {
+    for (offset_delta, (record, timestamp_delta)) in (0..).zip(records) {
         body.clear();
-        body.extend([0, 0]); // Attributes and timestamp delta.
+        body.push(0); // Attributes.
+        varint::put(&mut body, timestamp_delta);
         varint::put(&mut body, offset_delta);
         varint::put_field(&mut body, record.key.as_deref());
         varint::put_field(&mut body, record.value.as_deref());
@@ -52,14 +71,24 @@ pub(super) fn records<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<
     out
 }
 
-/// Puts the header in front of `count` records that are already encoded with `codec`.
+#[cfg(test)]
 pub(super) fn seal(header: Header, codec: u8, count: i32, records: &[u8]) -> Bytes {
+    seal_counted(header, codec, count, (now(), now()), records)
+}
+
+/// Puts the header in front of `count` records that are already encoded with `codec`.
+fn seal_counted(
+    header: Header,
+    codec: u8,
+    count: i32,
+    (first, latest): (i64, i64),
+    records: &[u8],
+) -> Bytes {
     let flag = |set: bool, bit: i16| if set { bit } else { 0 };
     let attributes = i16::from(codec)
         | flag(header.transactional, TRANSACTIONAL)
         | flag(header.control, CONTROL);
     let producer = header.producer.unwrap_or(Producer { id: -1, epoch: -1 });
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
 
     let mut out = Vec::with_capacity(HEADER_SIZE + records.len());
     out.put_i64(header.base_offset);
@@ -69,8 +98,8 @@ pub(super) fn seal(header: Header, codec: u8, count: i32, records: &[u8]) -> Byt
     out.put_u32(0); // The checksum, below.
     out.put_i16(attributes);
     out.put_i32(count - 1);
-    out.put_i64(now);
-    out.put_i64(now);
+    out.put_i64(first);
+    out.put_i64(latest);
     out.put_i64(producer.id);
     out.put_i16(producer.epoch);
     out.put_i32(header.first_sequence);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::document::Objection;
 use crate::history::{Batch, BatchId, Expected, IdRange, RecordId};
 use crate::scenario::is_default;
-pub(crate) use recognise::{IdRule, Ignored, Recogniser};
+pub(crate) use recognise::{IdRule, Ignored, Recogniser, shown};
 pub(crate) use records::Records;
 
 const MAX_BATCHES: u32 = 100_000;
@@ -155,6 +155,7 @@ impl Workload {
             partitions: self.partitions,
             planted: self.oversized.clone(),
             bundles: self.bundles,
+            job: false,
         }
     }
 }

@@ -37,6 +37,21 @@ pub(crate) struct Ignored {
     pub headers: Vec<String>,
 }
 
+impl IdRule {
+    pub fn is_as_fed(&self) -> bool {
+        matches!(self, Self::AsFed)
+    }
+}
+
+impl Ignored {
+    /// `None` if the value is not JSON.
+    pub fn json_without_fields(&self, value: &[u8]) -> Option<Value> {
+        let mut json = serde_json::from_slice(value).ok()?;
+        self.fields.iter().for_each(|pointer| drop(remove(&mut json, pointer)));
+        Some(json)
+    }
+}
+
 pub(crate) struct Recogniser {
     pub records: Arc<Records>,
     pub output: String,
@@ -103,11 +118,7 @@ impl Recogniser {
     }
 
     fn same_value(&self, fed: Option<&[u8]>, found: Option<&[u8]>) -> bool {
-        let without_fields = |value: Option<&[u8]>| {
-            let mut json: Value = serde_json::from_slice(value?).ok()?;
-            self.ignored.fields.iter().for_each(|pointer| drop(remove(&mut json, pointer)));
-            Some(json)
-        };
+        let without_fields = |value: Option<&[u8]>| self.ignored.json_without_fields(value?);
         fed == found
             || !self.ignored.fields.is_empty()
                 && without_fields(fed).is_some_and(|fed| Some(fed) == without_fields(found))
@@ -137,7 +148,8 @@ fn number_after(prefix: &str, text: &[u8]) -> Option<RecordId> {
     str::from_utf8(&rest[..digits]).ok()?.parse().ok().map(RecordId)
 }
 
-fn shown(bytes: Option<&[u8]>) -> String {
+/// A key or value, short and printable.
+pub(crate) fn shown(bytes: Option<&[u8]>) -> String {
     const SHOWN: usize = 40;
     let escaped = |bytes: &[u8]| bytes.escape_ascii().to_string().replace("\\\"", "\"");
     match bytes {

@@ -66,7 +66,7 @@ impl Log {
                 violation.places.iter().filter(here).map(move |place| (nth, place))
             });
             let places: Vec<_> = places.collect();
-            if log.topic == history.setup.topics.output || !places.is_empty() {
+            if history.setup.topics.is_output(&log.topic) || !places.is_empty() {
                 logs.push((log, places));
             }
         }

@@ -7,6 +7,7 @@ mod offsets;
 mod producer;
 mod progress_log;
 pub(crate) mod properties;
+mod standstill;
 
 pub(crate) use offsets::offsets;
 pub(crate) use producer::KafkaProducer;

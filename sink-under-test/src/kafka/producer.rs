@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
@@ -12,6 +12,7 @@ use rdkafka::producer::{BaseProducer, Producer as _, PurgeConfig};
 use super::call::{Call, wait};
 use super::deliveries::{Deliveries, Partition, undelivered};
 use super::native::{self, TopicHandle};
+use super::standstill::Standstill;
 use super::{offsets, properties};
 use crate::parts::Context;
 use crate::progress::PARTITION;
@@ -37,6 +38,10 @@ pub(crate) struct KafkaProducer {
     stable_offset: Call<(Partition, i64)>,
     /// Asks for stable offsets, while there are suspects.
     consumer: Option<Arc<BaseConsumer>>,
+    standstill: Standstill,
+    /// A topic that the client took for unknown or forbidden.
+    doubted_topic: Option<String>,
+    lookup: Call<()>,
 }
 
 impl KafkaProducer {
@@ -53,6 +58,7 @@ impl KafkaProducer {
                 polled.poll(POLL);
             }
         });
+        let standstill = Standstill::new(context.config.timeouts.delivery);
         let context = context.clone();
         Ok(Self {
             context,
@@ -64,6 +70,9 @@ impl KafkaProducer {
             progress_offsets: Call::idle(),
             stable_offset: Call::idle(),
             consumer: None,
+            standstill,
+            doubted_topic: None,
+            lookup: Call::idle(),
         })
     }
 
@@ -96,6 +105,17 @@ impl KafkaProducer {
             thread::spawn(move || drop(consumer));
         }
         Ok(())
+    }
+
+    /// Left alone, librdkafka would refuse the topic's records until its next periodic refresh.
+    fn look_up_doubted_topic(&mut self) {
+        let Some(topic) = self.doubted_topic.take() else { return };
+        let client = Arc::clone(&self.client);
+        let timeout = properties::request_timeout(&self.context.config);
+        // Whatever the answer, the next record shows whether the topic is back.
+        let _ = self.lookup.join_or_start(&self.context, move || {
+            client.client().fetch_metadata(Some(&topic), timeout).map(drop).map_err(classify)
+        });
     }
 
     /// What has failed the open transaction, if anything. A second begin changes nothing, and
@@ -132,6 +152,7 @@ impl Producer for KafkaProducer {
     }
 
     fn begin(&mut self) -> Result<(), Failure> {
+        self.look_up_doubted_topic();
         self.client.begin_transaction().map_err(classify)
     }
 
@@ -143,12 +164,16 @@ impl Producer for KafkaProducer {
         };
         let Err(code) = handle.produce(record) else {
             let counters = self.context.monitor.counters();
+            self.standstill.reset();
             counters.sent_messages.add(1);
             counters.sent_bytes.add(record.payload_size() as u64);
             return Ok(());
         };
         Err(match code {
-            Code::QueueFull => Failure::new(Class::QueueFull, code),
+            Code::QueueFull => {
+                self.standstill.look(self.client.in_flight_count(), Instant::now())?;
+                Failure::new(Class::QueueFull, code)
+            }
             Code::MessageSizeTooLarge => Failure {
                 class: Class::Refused,
                 code,
@@ -156,17 +181,24 @@ impl Producer for KafkaProducer {
             },
             Code::State | Code::Fatal => self.diagnose(code),
             // The topic or partition is unknown or forbidden, which may pass.
-            _ => undelivered(name, code),
+            _ => {
+                self.doubted_topic = Some(name.clone());
+                undelivered(name, code)
+            }
         })
     }
 
     fn flush(&mut self) -> Result<(), Failure> {
-        wait(&self.context, |slice| {
+        let context = self.context.clone();
+        wait(&context, |slice| {
             let empty = native::flush(self.client.as_ref(), slice);
             match self.check_deliveries() {
                 // Records that were queued for a retry just as the transaction failed get no
                 // delivery report until they time out.
-                Ok(()) if !empty => self.transaction_failure().map(Err),
+                Ok(()) if !empty => {
+                    let still = self.standstill.look(self.client.in_flight_count(), Instant::now());
+                    still.err().or_else(|| self.transaction_failure()).map(Err)
+                }
                 delivered => Some(delivered),
             }
         })?;
@@ -191,7 +223,8 @@ impl Producer for KafkaProducer {
             if answer.is_none() && self.client.in_flight_count() > 0 {
                 self.client.purge(PurgeConfig::default().queue().non_blocking());
             }
-            answer
+            let unsettled = self.client.in_flight_count();
+            answer.or_else(|| self.standstill.look(unsettled, Instant::now()).err().map(Err))
         })?;
         self.client.context().start_over();
         Ok(())

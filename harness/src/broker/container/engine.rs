@@ -1,7 +1,8 @@
 //! The container engine that testcontainers finds: Docker, or anything with its API.
 
-use std::time::Duration;
+use std::{ffi::OsStr, time::Duration};
 
+use futures::StreamExt;
 use testcontainers::{
     ContainerRequest, GenericImage, TestcontainersError,
     bollard::{Docker, errors::Error, query_parameters::RemoveContainerOptions},
@@ -10,7 +11,7 @@ use testcontainers::{
 };
 use tokio::time::timeout;
 
-use crate::broker::BrokerError;
+use crate::{broker::BrokerError, os::Chore};
 
 pub(in crate::broker) const INSTALL_ENGINE: &str =
     "install and start Docker, or set DOCKER_HOST to the socket of another engine";
@@ -27,6 +28,13 @@ pub(super) async fn connect() -> Result<Docker, BrokerError> {
             "{why}; {INSTALL_ENGINE}, or use local Kafka (--broker kafka)"
         ))
     })
+}
+
+pub(crate) async fn for_sink() -> Result<Docker, String> {
+    let answer = ask_version(Duration::from_secs(30)).await;
+    answer
+        .map(|(docker, _)| docker)
+        .map_err(|why| format!("the sink is an image, but {why}; {INSTALL_ENGINE}"))
 }
 
 async fn ask_version(patience: Duration) -> Result<(Docker, String), String> {
@@ -52,7 +60,7 @@ pub(super) async fn create(
 }
 
 /// Removes these containers with their volumes, and says whether all are gone.
-pub(super) async fn remove(docker: &Docker, names: &[String]) -> bool {
+pub(crate) async fn remove(docker: &Docker, names: &[String]) -> bool {
     let mut all_gone = true;
     for name in names {
         let options = RemoveContainerOptions { force: true, v: true, link: false };
@@ -65,4 +73,23 @@ pub(super) async fn remove(docker: &Docker, names: &[String]) -> bool {
         }
     }
     all_gone
+}
+
+/// Splits an image's name as testcontainers wants it, which joins the parts with a colon again.
+pub(crate) fn name_and_tag(image: &str) -> (&str, &str) {
+    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"))
+}
+
+/// Has these containers removed when onecopy ends, unless the chore is dropped before.
+pub(crate) fn removal(names: &[String]) -> std::io::Result<Chore> {
+    Chore::new(include_str!("remove.sh"), &Vec::from_iter(names.iter().map(OsStr::new)))
+}
+
+/// Waits for a container to exit.
+pub(crate) async fn exit_code(docker: &Docker, name: &str) -> Result<i64, Error> {
+    match docker.wait_container(name, None).next().await {
+        Some(Err(Error::DockerContainerWaitError { code, .. })) => Ok(code),
+        Some(Err(error)) => Err(error),
+        Some(Ok(_)) | None => Ok(0),
+    }
 }

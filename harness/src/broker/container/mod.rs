@@ -4,12 +4,12 @@
 //! the host's loopback. So `127.0.0.1:PORT` names the same node inside and outside, an address
 //! outlasts a restart, and no network or name service has to be set up or removed.
 
-mod engine;
+pub(crate) mod engine;
 mod node;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashMap, ffi::OsStr, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use testcontainers::{
@@ -20,6 +20,7 @@ use testcontainers::{
 
 pub(super) use engine::INSTALL_ENGINE;
 pub use engine::container_engine;
+use engine::name_and_tag;
 use node::Container;
 
 use super::{
@@ -64,11 +65,6 @@ pub(super) async fn start(
     Managed::start(make, Box::new(pod), ports).await
 }
 
-/// Splits an image's name as testcontainers wants it, which joins the parts with a colon again.
-fn name_and_tag(image: &str) -> (&str, &str) {
-    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"))
-}
-
 fn node_request(
     image: &str,
     name: &str,
@@ -87,7 +83,7 @@ fn node_request(
 
 fn network_request(image: &str, name: &str, ports: &[Ports]) -> ContainerRequest<GenericImage> {
     let (image, tag) = name_and_tag(image);
-    let numbers = ports.iter().map(|ports| ports.clients.number);
+    let numbers = ports.iter().flat_map(|ports| [ports.clients.number, ports.registry.number]);
     let on_loopback = |port: u16| {
         let binding =
             PortBinding { host_ip: Some("127.0.0.1".into()), host_port: Some(port.to_string()) };
@@ -122,8 +118,7 @@ impl Pod {
         network: String,
     ) -> Result<Pod, BrokerError> {
         let names: Vec<_> = nodes.iter().map(|node| node.name.clone()).chain([network]).collect();
-        let arguments: Vec<_> = names.iter().map(OsStr::new).collect();
-        let chore = Chore::new(include_str!("remove.sh"), &arguments).cannot("run a shell")?;
+        let chore = engine::removal(&names).cannot("run a shell")?;
         Ok(Pod { docker, nodes, names, chore: Some(chore).into() })
     }
 

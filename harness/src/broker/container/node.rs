@@ -8,7 +8,6 @@ use testcontainers::{
     ContainerRequest, GenericImage,
     bollard::{
         Docker,
-        errors::Error,
         query_parameters::{KillContainerOptions, LogsOptions},
     },
 };
@@ -72,14 +71,6 @@ impl Container {
         last
     }
 
-    async fn exit_code(&self) -> Result<i64, Error> {
-        match self.docker.wait_container(&self.name, None).next().await {
-            Some(Err(Error::DockerContainerWaitError { code, .. })) => Ok(code),
-            Some(Err(error)) => Err(error),
-            Some(Ok(_)) | None => Ok(0),
-        }
-    }
-
     /// Whether `signal` has nothing left to do. Engines differ in how they refuse it then.
     async fn is_past(&self, signal: Signal) -> bool {
         let Ok(found) = self.docker.inspect_container(&self.name, None).await else {
@@ -107,7 +98,9 @@ impl Host for Container {
         }
         self.exists.store(true, Ordering::Relaxed);
         past.read_up_to = self.follow(&past.read_up_to, print).await;
-        let code = self.exit_code().await.cannot(format_args!("watch container {}", self.name))?;
+        let code = engine::exit_code(&self.docker, &self.name)
+            .await
+            .cannot(format_args!("watch container {}", self.name))?;
         Ok(format!("exit status: {code}"))
     }
 

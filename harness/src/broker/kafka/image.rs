@@ -18,10 +18,15 @@ use crate::{
     client::{Client, ClientError, Patience, accepted},
 };
 
-pub(in crate::broker) async fn start(image: &str, layout: Layout) -> Result<Managed, BrokerError> {
+pub(in crate::broker) async fn start(
+    image: &str,
+    layout: Layout,
+    overrides: &[(&str, &str)],
+) -> Result<Managed, BrokerError> {
     let launch = |id, ports: &[Ports]| {
         let mut settings = settings::for_node(id, ports, layout, "0.0.0.0");
         settings.insert("log.dirs".into(), "/var/lib/kafka/data".into());
+        settings.extend(overrides.iter().map(|(key, value)| (key.to_string(), value.to_string())));
         let variable = |key: String| format!("KAFKA_{}", key.to_uppercase().replace('.', "_"));
         let settings = settings.into_iter().map(|(key, value)| (variable(key), value));
         let others = [

@@ -64,7 +64,7 @@ const QUORUM_LOGIN: &[(&str, &str)] = &[
 pub(super) fn for_node(id: usize, ports: &[Ports], layout: Layout, interface: &str) -> Settings {
     let voter = |(id, ports): (usize, &Ports)| format!("{id}@127.0.0.1:{}", ports.peers);
     let voters: Vec<_> = ports.iter().enumerate().map(voter).collect();
-    let Ports { clients, peers } = &ports[id];
+    let Ports { clients, peers, .. } = &ports[id];
     let in_sync = layout.nodes / 2 + 1;
     let own = [
         ("node.id", id.to_string()),

@@ -20,6 +20,7 @@ use crate::scenario::Pattern;
 #[serde(deny_unknown_fields)]
 pub(super) struct Error {
     /// A name such as `NOT_COORDINATOR`, or a number.
+    #[schemars(example = &"NOT_COORDINATOR")]
     code: Text,
     /// Only these partitions of the request. One with none of them is passed over.
     partitions: Option<Vec<i32>>,

@@ -30,8 +30,9 @@ impl Fault for KillSink {
         let instance = strike.instance();
         let down = strike.stage.fleet.halt(instance, Halt::Kill)?.await?;
         strike.treat(Treatment::Cut);
-        strike.stage.proxy.closed(instance).await;
-        strike.fired(format!("the sink was killed{}", strike.occasion()));
+        if strike.stage.proxy.closed(instance).await {
+            strike.fired(format!("the sink was killed{}", strike.occasion()));
+        }
         let feed_from = self.feed_from;
         strike.when_lifted(move || down.restart(feed_from));
         strike.lasts().await

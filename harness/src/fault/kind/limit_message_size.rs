@@ -4,14 +4,16 @@ use kafka_protocol::ResponseError::MessageTooLarge;
 use super::prelude::*;
 
 const SETTING: &str = "max.message.bytes";
+const SMALLEST: ByteSize = ByteSize::b(128);
+const LARGEST: ByteSize = ByteSize::mib(1);
 
 /// The output topic's `max.message.bytes` is lowered on the broker, and restored when the fault
 /// ends. The struck frame waits for the change. It lasts from the first write that is refused.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct LimitMessageSize {
-    /// The largest record batch that the broker takes, after compression, such as `1KiB`.
-    #[schemars(with = "crate::document::Text")]
+    /// The largest record batch that the broker takes, after compression, from `128B` to `1MiB`.
+    #[schemars(with = "crate::document::Text", example = &"1KiB")]
     size: ByteSize,
 }
 
@@ -22,8 +24,12 @@ impl Fault for LimitMessageSize {
     }
 
     fn validate(&self, _: &PlannedFault, _: &ScenarioFile) -> Result<(), Objection> {
-        let objection = Objection::new("size", "this is no lower than a broker's default");
-        (self.size <= ByteSize::mib(1)).then_some(()).ok_or(objection.help("write `1MiB` or less"))
+        let cause = match self.size {
+            size if size < SMALLEST => "the broker could not write a transaction's marker",
+            size if size > LARGEST => "this is no lower than a broker's default",
+            _ => return Ok(()),
+        };
+        Err(Objection::new("size", cause).help("write a size from `128B` to `1MiB`"))
     }
 
     async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {

@@ -14,6 +14,7 @@ use crate::proxy::Decision;
 #[serde(deny_unknown_fields)]
 pub(super) struct Metadata {
     /// `unknown_topic`, or `{no_leader: PARTITION}`.
+    #[schemars(example = &"unknown_topic")]
     says: Says,
     /// Let writes through: only the broker that answers is out of date.
     #[serde(default)]

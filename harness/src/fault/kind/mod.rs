@@ -26,6 +26,7 @@ kinds! {
     stop_sink::StopSink,
     pause_sink::PauseSink,
     replace_sink::ReplaceSink,
+    pause_source::PauseSource,
     fence::Fence,
     expire_transaction::ExpireTransaction,
     limit_message_size::LimitMessageSize,

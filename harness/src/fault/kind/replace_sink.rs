@@ -10,7 +10,7 @@ pub(super) struct ReplaceSink {}
 #[async_trait]
 impl Fault for ReplaceSink {
     fn profile(&self) -> Profile {
-        Profile { strikes: Strikes::Sink, ..Profile::default() }
+        Profile { strikes: Strikes::Sink, needs_second_instance: true, ..Profile::default() }
     }
 
     async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {

@@ -9,6 +9,7 @@ use crate::proxy::{Admission, BadCertificate};
 #[serde(deny_unknown_fields)]
 pub(super) struct Tls {
     /// The certificate is `untrusted`, `expired` or has a `wrong_name`; or the handshake is `cut`.
+    #[schemars(example = &"untrusted")]
     failure: Failure,
     /// Which new connection is the first to fail, from 1.
     connection: Option<NonZeroU32>,

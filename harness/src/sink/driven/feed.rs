@@ -1,8 +1,10 @@
 //! The half of the conversation that sends batches.
 
 use std::io;
+use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
+use tokio::time::sleep;
 
 use super::Conversation;
 use super::lines::{Command, write_record};
@@ -10,6 +12,8 @@ use crate::history::{Batch, BatchId, IdRange, What};
 use crate::sink::program::Input;
 
 const CHUNK: usize = 64 << 10;
+/// A broken client may fail each send at once, and would flood the history.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
 
 impl Conversation {
     /// Never returns `Ok`: standard input stays open after the last batch.
@@ -26,7 +30,11 @@ impl Conversation {
                 let ids = IdRange::new(first.max(batch.ids.first.0), batch.ids.last.0);
                 self.send(&mut stdin, None, ids, None).await?;
             } else {
-                while !self.offer(&mut stdin, batch).await? {}
+                while !self.offer(&mut stdin, batch).await? {
+                    if self.turn.borrow().failed {
+                        sleep(PAUSE_AFTER_FAILURE).await;
+                    }
+                }
             }
         }
         std::future::pending().await
@@ -36,10 +44,12 @@ impl Conversation {
         self.terms.journal.record(What::Fed { batch: batch.id, instance: Some(self.instance) });
     }
 
-    /// Sends a batch and waits for its answer. False if the sink wants it again.
+    /// Sends a batch and waits for its answer. False if it has to be sent again.
     async fn offer(&self, stdin: &mut Input, batch: &Batch) -> io::Result<bool> {
         self.announce(batch);
-        self.turn.send_modify(|turn| (turn.open, turn.rewound) = (Some(*batch), false));
+        self.turn.send_modify(|turn| {
+            (turn.open, turn.rewound, turn.failed) = (Some(*batch), false, false)
+        });
         let id = batch.id;
         let end = if batch.aborted {
             Command::Abort { batch: id }

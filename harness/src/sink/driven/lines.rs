@@ -51,6 +51,11 @@ pub(super) enum Said {
         #[serde(default)]
         reason: String,
     },
+    Failed {
+        id: RecordId,
+        #[serde(default)]
+        reason: String,
+    },
     Health {
         healthy: bool,
     },

@@ -5,7 +5,7 @@ use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
 use super::lines::{Said, VERSION};
 use super::{Conversation, Turn};
-use crate::history::{Batch, BatchId, IdRange, RecordId, What};
+use crate::history::{Batch, BatchId, Delivery, Event, IdRange, RecordId, What};
 use crate::sink::output::printable;
 use crate::sink::program::Output;
 
@@ -71,7 +71,13 @@ impl Conversation {
             }
             Said::Committed { batch } => {
                 let ids = turn.answered(batch, Some(false))?.ids;
-                self.answer(ids, What::Acknowledged { instance, ids, skipped: false });
+                let is_closing = self.terms.source.batches.last().is_some_and(|it| it.id == batch);
+                // Or a client that fails every send for good would pass.
+                if is_closing && turn.failed {
+                    self.turn.send_modify(|turn| turn.rewound = true);
+                } else {
+                    self.answer(ids, What::Acknowledged { instance, ids, skipped: false });
+                }
             }
             Said::Aborted { batch } => {
                 self.answer(
@@ -98,6 +104,7 @@ impl Conversation {
                     reason: printable(&reason, MESSAGE_WIDTH),
                 });
             }
+            Said::Failed { id, reason } => self.send_failed(&turn, id, &reason)?,
             Said::Health { healthy } => journal.record(What::Health { instance, healthy }),
             Said::Metrics { values } => journal.record(What::Metrics { instance, values }),
             Said::Error { message, fatal } => {
@@ -125,6 +132,26 @@ impl Conversation {
             self.terms.journal.record(What::Skipped { reason });
         }
         self.turn.send_modify(|turn| turn.greeted = true);
+        Ok(())
+    }
+
+    fn send_failed(&self, turn: &Turn, id: RecordId, reason: &str) -> Result<(), String> {
+        if self.terms.sink.info.claims.delivery != Delivery::Idempotent {
+            return Err("only a sink that claims `delivery: idempotent` may say so".to_owned());
+        }
+        if !turn.open.is_some_and(|batch| batch.ids.contains(id)) {
+            return Err("this record is not of an open batch".to_owned());
+        }
+        let (instance, reason) = (self.instance, printable(reason, MESSAGE_WIDTH));
+        let journal = &self.terms.journal;
+        let is_strike = |event: &Event| matches!(event.what, What::Triggered { .. });
+        if !journal.read(|events| events.iter().any(is_strike)) {
+            journal.record(What::Doubt {
+                reason: format!("a send failed before any fault: {reason}"),
+            });
+        }
+        journal.record(What::SendFailed { instance, id, reason });
+        self.turn.send_modify(|turn| turn.failed = true);
         Ok(())
     }
 

@@ -32,6 +32,8 @@ struct Turn {
     open: Option<Batch>,
     /// The sink has asked for the open batch again.
     rewound: bool,
+    /// The sink has said that a send of the open batch failed.
+    failed: bool,
     /// The id after the last record that may have been sent.
     sent_to: u64,
 }

@@ -103,10 +103,6 @@ impl<S> fmt::Debug for InProcess<S> {
 
 #[async_trait]
 impl<S: Sink> Program for InProcess<S> {
-    fn check(&self) -> Result<(), String> {
-        Ok(())
-    }
-
     async fn launch(&self, environment: &Environment) -> io::Result<Launched> {
         let context = Context::of(environment);
         let context = context.ok_or_else(|| io::Error::other("its environment is incomplete"))?;
@@ -168,11 +164,12 @@ impl Life for Thread {
         self.gate.shut();
     }
 
-    fn pause(&self) {
+    async fn pause(&self) -> io::Result<()> {
         self.gate.hold();
+        Ok(())
     }
 
-    fn wake(&self) {
+    async fn wake(&self) {
         self.gate.release();
     }
 

@@ -1,0 +1,157 @@
+//! The output of a job, whose records carry no id, is not what it should be.
+//!
+//! ```text
+//! clean run   a b
+//! log         a commit a commit
+//! ```
+//!
+//! What is too much is wrong at once. What is too little is wrong only if the job had all its time.
+
+use super::case::Case;
+use super::words::{clause, counted, list, short};
+use super::{Kind, Place, Violation};
+use crate::history::{Basis, Comparison, Delivery, Fate, Mismatch, Mismatches, What};
+
+pub(super) fn check(case: &Case) -> Vec<Violation> {
+    let Some(comparison) = comparison(case) else { return Vec::new() };
+    let basis = if comparison.basis == Basis::Input { "the input" } else { "the clean run" };
+    let noun = if comparison.basis == Basis::LastValues { "key" } else { "record" };
+    let once = case.history.setup.sink.claims.delivery == Delivery::ExactlyOnce;
+    let had_its_time = had_its_time(case);
+    let kinds = [
+        (Kind::Duplicate, &comparison.surplus, once, "committed more often than in"),
+        (Kind::Unexpected, &comparison.foreign, true, "committed, and not in"),
+        (Kind::Lost, &comparison.missing, had_its_time, "committed less often than in"),
+        (Kind::Corrupted, &comparison.changed, had_its_time, "left with another value than in"),
+    ];
+    let found = kinds.into_iter().filter(|(_, it, counts, _)| *counts && it.count > 0);
+    let mut violations: Vec<_> = found
+        .map(|(kind, mismatches, _, how)| {
+            let are = if mismatches.count == 1 { "is" } else { "are" };
+            let subject = format!("{} {are} {how} {basis}", counted(mismatches.count, noun));
+            violation(case, kind, subject, mismatches)
+        })
+        .collect();
+    if let Some(said) = comparison.rejection.as_ref().filter(|_| had_its_time) {
+        let told = format!("the `verify` command rejects the output: {}", clause(said));
+        violations.push(Violation::in_events(case, Kind::Rejected, &told, vec![]));
+    }
+    violations
+}
+
+/// Why a job's run with no violation is no pass.
+pub(super) fn obstacle(case: &Case) -> Option<String> {
+    let reason = match comparison(case) {
+        None => "the job's output was not compared",
+        Some(_) if case.visible_spans().next().is_none() => "the job committed no record",
+        Some(it) if it.is_unfinished() => "the job's output was not complete when the run ended",
+        Some(_) => return None,
+    };
+    Some(reason.to_owned())
+}
+
+fn comparison<'a>(case: &Case<'a>) -> Option<&'a Comparison> {
+    case.history.log.as_ref()?.comparison.as_ref()
+}
+
+fn had_its_time(case: &Case) -> bool {
+    let gave_up = |what: &What| matches!(what, What::Doubt { .. } | What::Stalled { .. });
+    case.unread.is_empty()
+        && !case.cut_short()
+        && !case.events().any(|(_, what)| gave_up(what))
+        && !case.spans().any(|(_, span)| span.fate == Fate::Open)
+}
+
+fn violation(case: &Case, kind: Kind, mut told: String, mismatches: &Mismatches) -> Violation {
+    if let Some(Mismatch { record, expected, found, places }) = mismatches.examples.first() {
+        told += &format!(
+            ". For {} the log has {}, not {}",
+            clause(record),
+            short(found),
+            short(expected)
+        );
+        let place = |(topic, partition, offset): &(String, i32, i64)| {
+            let several = !case.history.setup.topics.more_outputs.is_empty();
+            let topic = if several { format!(" of {}", short(topic)) } else { String::new() };
+            format!("partition {partition}{topic}, offset {offset}")
+        };
+        if !places.is_empty() {
+            told += &format!(": {}", list(places.iter().take(3).map(place), 0));
+        }
+    }
+    let places = mismatches.examples.iter().flat_map(|example| &example.places).cloned();
+    let places = places.map(|(topic, partition, offset)| Place {
+        topic,
+        partition,
+        first_offset: offset,
+        last_offset: offset,
+    });
+    Violation {
+        places: places.take(32).collect(),
+        ..Violation::in_events(case, kind, &told, vec![])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::check::Verdict;
+    use crate::check::made_up::Run;
+
+    fn one() -> Mismatches {
+        let example = Mismatch {
+            record: "key `a`".into(),
+            expected: "1 copy".into(),
+            found: "2 copies".into(),
+            places: vec![("out".into(), 0, 1), ("out".into(), 1, 4)],
+        };
+        Mismatches { count: 1, examples: vec![example] }
+    }
+
+    fn job(run: Run, change: fn(&mut Comparison)) -> Run {
+        let mut run = run.setup(|it| it.expected.job = true);
+        let mut comparison = Comparison { basis: Basis::CleanRun, ..Comparison::default() };
+        change(&mut comparison);
+        run.history.log.as_mut().unwrap().comparison = Some(comparison);
+        run
+    }
+
+    fn worked() -> Run {
+        Run::pipeline().commit([0])
+    }
+
+    #[test]
+    fn a_job_is_not_held_to_the_ids_of_a_workload() {
+        assert_eq!(job(worked().commit([0, 77]), |_| {}).reasons(), "");
+    }
+
+    #[rstest]
+    #[case(Kind::Duplicate, |it: &mut Comparison| it.surplus = one())]
+    #[case(Kind::Unexpected, |it: &mut Comparison| it.foreign = one())]
+    #[case(Kind::Lost, |it: &mut Comparison| it.missing = one())]
+    #[case(Kind::Corrupted, |it: &mut Comparison| it.changed = one())]
+    #[case(Kind::Rejected, |it: &mut Comparison| it.rejection = Some("no".into()))]
+    fn each_difference_is_a_violation(#[case] kind: Kind, #[case] change: fn(&mut Comparison)) {
+        assert_eq!(job(worked(), change).found(kind).len(), 1);
+    }
+
+    #[test]
+    fn a_violation_shows_its_first_example() {
+        assert_eq!(
+            job(worked(), |it| it.surplus = one()).told(Kind::Duplicate),
+            "1 record is committed more often than in the clean run. For key `a` the log has 2 copies, \
+             not 1 copy: partition 0, offset 1 and partition 1, offset 4."
+        );
+    }
+
+    #[rstest]
+    #[case::starved(job(worked().doubt(), |it| it.missing = one()))]
+    #[case::still_open(job(worked().write([1]), |it| it.changed = one()))]
+    #[case::no_output(job(Run::pipeline(), |_| {}))]
+    #[case::not_compared(worked().setup(|it| it.expected.job = true))]
+    fn a_job_that_is_not_shown_to_be_done_is_inconclusive(#[case] run: Run) {
+        assert_eq!(run.judge().verdict, Verdict::Inconclusive);
+    }
+}

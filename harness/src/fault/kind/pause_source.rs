@@ -1,0 +1,21 @@
+use super::prelude::*;
+use crate::fault::State;
+
+/// The sink is fed no new batch until the fault ends, so that other faults find it idle. The
+/// struck frame goes on.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PauseSource {}
+
+#[async_trait]
+impl Fault for PauseSource {
+    fn profile(&self) -> Profile {
+        Profile { strikes: Strikes::Sink, lasting: Lasting::Always, ..Profile::default() }
+    }
+
+    async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
+        strike.fired_into(State::Changing, format!("the source went idle{}", strike.occasion()));
+        strike.treat(Treatment::Pass);
+        strike.lasts().await
+    }
+}

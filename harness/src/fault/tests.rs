@@ -1,0 +1,159 @@
+//! Which batch a request belongs to, which frames a trigger means, and when a trap springs.
+
+use std::sync::Arc;
+
+use rstest::rstest;
+use tokio::sync::oneshot::Receiver;
+
+use super::traps::Catch;
+use super::{Labeller, Milestone, State, Traps};
+use crate::history::{Api, BatchId, IdRange, Origin, Reply, Request, Topics, Write};
+use crate::proxy::{Decision, Hook, Treatment};
+use crate::scenario::Scenario;
+use crate::workload::Workload;
+
+/// Batches of 100 records, for a driven sink.
+fn labeller() -> Labeller {
+    let topics = Topics { output: "out".into(), progress: "progress".into(), ..Topics::default() };
+    Labeller::new(topics, Workload::default())
+}
+
+fn call(api: Api) -> Request {
+    Request { api, transactional_id: Some("id".into()), ..Request::default() }
+}
+
+fn end(commit: bool) -> Request {
+    Request { commit: Some(commit), ..call(Api::EndTxn) }
+}
+
+fn write(first: u64, last: u64) -> Request {
+    let ids = Some(IdRange::new(first, last));
+    let write = Write { topic: "out".into(), transactional: true, ids, ..Write::default() };
+    Request { writes: vec![write], ..call(Api::Produce) }
+}
+
+fn plain_write() -> Request {
+    let mut request = Request { transactional_id: None, ..write(0, 9) };
+    request.writes[0].transactional = false;
+    request
+}
+
+fn progress() -> Request {
+    let write = Write { topic: "progress".into(), transactional: true, ..Write::default() };
+    Request { writes: vec![write], ..call(Api::Produce) }
+}
+
+#[rstest]
+#[case::a_write_by_its_records(vec![write(150, 250)], (2, 3))]
+#[case::a_commit_by_all_that_it_carries(vec![write(0, 9), write(100, 109), end(true)], (1, 2))]
+#[case::a_retried_commit_as_the_first(vec![write(0, 9), end(true), end(true)], (1, 1))]
+#[case::the_next_transaction_afresh(vec![write(0, 9), end(true), write(100, 109), end(true)], (2, 2))]
+#[case::an_empty_transaction_by_the_batch_fed(
+    vec![write(0, 9), end(true), call(Api::AddPartitionsToTxn)], (4, 4)
+)]
+#[case::a_new_producer_afresh(vec![write(0, 9), call(Api::InitProducerId), end(true)], (4, 4))]
+#[case::plain_offsets_by_the_last_write(vec![plain_write(), call(Api::OffsetCommit)], (1, 1))]
+fn a_request_is_labelled(#[case] mut requests: Vec<Request>, #[case] batches: (u32, u32)) {
+    let mut labeller = labeller();
+    labeller.feeding = BatchId(4);
+    requests.iter_mut().for_each(|request| labeller.label(request));
+    assert_eq!(requests.last().unwrap().batches, Some((BatchId(batches.0), BatchId(batches.1))));
+}
+
+/// Sets a trap for each fault of a YAML list.
+fn traps(faults: &str) -> (Traps, Vec<Receiver<Catch>>) {
+    let scenario = Scenario::parse("test", &format!("version: 1\nfaults: {faults}")).unwrap();
+    let traps = Traps::new(labeller(), None);
+    let set = |fault| traps.set(traps.enlist(State::Waiting), fault);
+    let catches = scenario.faults.iter().map(set).collect();
+    (traps, catches)
+}
+
+fn holds(traps: &Traps, mut request: Request) -> bool {
+    traps.label(&mut request);
+    matches!(traps.request(&Arc::new(request)), Decision::Later(_))
+}
+
+#[rstest]
+#[case::a_commit("request: EndTxn", vec![write(0, 9), end(false), end(true)], Some(2))]
+#[case::an_abort("request: EndTxn, outcome: abort", vec![end(true), end(false)], Some(1))]
+#[case::a_batch("request: Produce, batch: 2", vec![write(0, 9), write(90, 109)], Some(1))]
+#[case::the_nth("request: Produce, nth: 2", vec![write(0, 9), progress(), write(0, 9)], Some(2))]
+#[case::another_partition("request: Produce, partition: 1", vec![write(0, 9)], None)]
+#[case::another_instance("request: Produce, instance: 2", vec![write(0, 9)], None)]
+#[case::a_plain_write_for_the_commit("request: EndTxn", vec![plain_write()], Some(0))]
+#[case::but_not_for_an_abort("request: EndTxn, outcome: abort", vec![plain_write()], None)]
+#[case::progress_for_offsets("request: TxnOffsetCommit", vec![write(0, 9), progress()], Some(1))]
+#[case::else_the_commit("request: TxnOffsetCommit", vec![write(0, 9), end(true)], Some(1))]
+#[case::but_not_beside_progress(
+    "request: TxnOffsetCommit, nth: 2", vec![progress(), end(true)], None
+)]
+fn a_trigger_strikes(#[case] when: &str, #[case] sent: Vec<Request>, #[case] at: Option<usize>) {
+    let (traps, _catches) = traps(&format!("[{{when: {{{when}}}, do: drop_request}}]"));
+    assert_eq!(sent.into_iter().position(|request| holds(&traps, request)), at);
+}
+
+#[rstest]
+#[case::accepted(Origin::Broker, 0, true)]
+#[case::refused(Origin::Broker, 51, false)]
+#[case::made_up(Origin::Proxy, 0, false)]
+fn a_reply_counts_only_if_the_broker_accepted(
+    #[case] origin: Origin,
+    #[case] error: i16,
+    #[case] struck: bool,
+) {
+    let (traps, _catches) = traps("[{when: {request: EndTxn}, do: drop_reply}]");
+    assert!(!holds(&traps, end(true)));
+    let decision = traps.reply(&Arc::new(end(true)), &Reply { origin, error, ..Reply::default() });
+    assert_eq!(matches!(decision, Decision::Later(_)), struck);
+}
+
+#[test]
+fn a_frame_that_two_faults_want_goes_to_the_first_and_the_next_to_the_second() {
+    let fault = "{when: {request: EndTxn}, do: drop_request}";
+    let (traps, _catches) = traps(&format!("[{fault}, {fault}]"));
+    assert!(holds(&traps, end(true)));
+    assert_eq!(traps.states(), [State::Changing, State::Waiting]);
+    assert!(holds(&traps, end(true)));
+    assert!(!holds(&traps, end(true)));
+}
+
+#[test]
+fn a_fault_that_waits_for_another_counts_nothing_before_that_is_over() {
+    let (traps, mut catches) = traps(
+        "[{when: {committed: 1}, do: outage, for: 1s},
+          {when: {during: 1}, do: kill_sink},
+          {when: {request: EndTxn, nth: 2, after: 1}, do: drop_request}]",
+    );
+    traps.reach(Milestone::Committed(BatchId(1)));
+    assert!(catches[0].try_recv().is_ok() && catches[1].try_recv().is_err());
+    traps.fired(0, State::InForce);
+    assert!(catches[1].try_recv().is_ok());
+    assert!(!holds(&traps, end(true)));
+    traps.lifted(0);
+    assert!(!holds(&traps, end(true)));
+    assert!(holds(&traps, end(true)));
+}
+
+#[test]
+fn the_very_next_frame_can_end_a_fault() {
+    let (traps, mut catches) =
+        traps("[{when: {request: Produce}, do: drop_request, until: {request: Produce}}]");
+    assert!(holds(&traps, write(0, 0)));
+    assert!(holds(&traps, write(1, 1)));
+    let ending = catches[0].try_recv().unwrap().ending.unwrap().try_recv().unwrap();
+    assert_eq!(ending.request.unwrap().writes, write(1, 1).writes);
+}
+
+#[test]
+fn a_rule_ends_with_its_fault_and_nothing_triggers_after_healing() {
+    let (traps, _catches) = traps("[{when: {request: EndTxn}, do: drop_request}]");
+    let other = traps.enlist(State::InForce);
+    traps.add_frame_rule(other, Box::new(|_| Some(Decision::Now(Treatment::Cut))));
+    let cuts = || matches!(traps.request(&Arc::new(write(0, 0))), Decision::Now(Treatment::Cut));
+    assert!(cuts());
+    traps.lifted(other);
+    assert!(!cuts());
+    traps.disarm();
+    assert!(!holds(&traps, end(true)));
+}

@@ -1,0 +1,61 @@
+//! A job's committed output, held against what it should be.
+
+use serde::{Deserialize, Serialize};
+
+/// A job's records carry no id, so the history keeps how they differ and not the records.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    pub basis: Basis,
+    /// Records that are committed more often than they should be.
+    pub surplus: Mismatches,
+    /// Records, or keys, that should not be there at all.
+    pub foreign: Mismatches,
+    /// Records that are committed less often than they should be, or keys that are absent.
+    pub missing: Mismatches,
+    /// Keys whose last value is another.
+    pub changed: Mismatches,
+    /// What the `verify` command said, if it rejected the output.
+    pub rejection: Option<String>,
+}
+
+/// What a job's output is compared with.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Basis {
+    /// Nothing: this is a clean run, or `verify` alone judges.
+    #[default]
+    Nothing,
+    Input,
+    CleanRun,
+    /// The last value of each key in the clean run.
+    LastValues,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Mismatches {
+    pub count: u64,
+    /// The first few.
+    pub examples: Vec<Mismatch>,
+}
+
+/// One record or key. All its texts are short and printable.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Mismatch {
+    pub record: String,
+    /// How many copies, or which last value, there should be.
+    pub expected: String,
+    pub found: String,
+    /// The topic, partition and offset of its first few committed copies.
+    pub places: Vec<(String, i32, i64)>,
+}
+
+impl Comparison {
+    /// Whether more output could still make it right.
+    pub fn is_unfinished(&self) -> bool {
+        self.missing.count + self.changed.count > 0 || self.rejection.is_some()
+    }
+}

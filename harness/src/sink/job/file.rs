@@ -1,0 +1,130 @@
+//! The keys of a sink file that make a pipeline a job.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Job, Origin};
+use crate::document::{Objection, Span, Text};
+use crate::history::{Basis, Mode};
+use crate::sink::SinkSpec;
+use crate::sink::command::Commands;
+
+/// Longer than the 5 s at which many jobs commit by default.
+const QUIET: Duration = Duration::from_secs(6);
+
+/// The job's own records, as JSON lines.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(in crate::sink) struct InputFile {
+    file: Option<PathBuf>,
+    /// A command that prints them. It is run once.
+    command: Option<Vec<Text>>,
+    /// Records that are fed last, once the faults are over, such as those that close all windows.
+    closing: Option<ClosingFile>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ClosingFile {
+    file: Option<PathBuf>,
+    command: Option<Vec<Text>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(in crate::sink) enum OutputWord {
+    /// The keys and values that were fed.
+    SameAsInput,
+    /// What the job writes when there is no fault.
+    SameAsCleanRun,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(in crate::sink) enum CompareWord {
+    /// Each record as often, in any order.
+    Multiset,
+    /// Only the last value of each key.
+    LastValue,
+}
+
+pub(in crate::sink) struct JobKeys {
+    pub input: Option<InputFile>,
+    pub output: Option<OutputWord>,
+    pub compare: Option<CompareWord>,
+    pub decode: Option<Vec<Text>>,
+    pub verify: Option<Vec<Text>>,
+    pub quiet: Option<Span>,
+}
+
+impl JobKeys {
+    /// `None` for a sink that copies onecopy's records from one topic to another.
+    pub fn into_job(self, sink: &SinkSpec, commands: &Commands) -> Result<Option<Job>, Objection> {
+        let basis = self.basis()?;
+        let given = [
+            ("input", self.input.is_some()),
+            ("output", self.output == Some(OutputWord::SameAsCleanRun)),
+            ("decode", self.decode.is_some()),
+            ("verify", self.verify.is_some()),
+            ("quiet", self.quiet.is_some()),
+            ("topics", sink.topics.need_a_job()),
+        ];
+        let Some((key, _)) = given.into_iter().find(|(_, given)| *given) else { return Ok(None) };
+        if sink.info.mode != Mode::Pipeline {
+            return Err(Objection::new(key, format!("this `{key}` is only for a pipeline"))
+                .help("a driven sink copies the records that onecopy sends it to one topic"));
+        }
+        let claims = sink.info.claims;
+        if claims.order || claims.atomic || !sink.id.is_as_fed() {
+            let message = format!("with `{key}` the records have no id that onecopy knows");
+            return Err(Objection::new(key, message).help(
+                "remove `id`, `claims.order` and `claims.atomic`; `verify` can check order",
+            ));
+        }
+        let InputFile { file, command, closing } = self.input.unwrap_or_default();
+        let closing = closing.map(|it| origin("input.closing", it.file, it.command, commands));
+        Ok(Some(Job {
+            names: sink.topics.clone(),
+            input: origin("input", file, command, commands)?,
+            closing: closing.transpose()?.flatten(),
+            data: Default::default(),
+            decode: commands.optional("decode", self.decode)?,
+            verify: commands.optional("verify", self.verify)?,
+            basis,
+            ignored: sink.ignored.clone(),
+            compares_headers: claims.headers,
+            quiet: self.quiet.map_or(QUIET, |span| span.0),
+        }))
+    }
+
+    fn basis(&self) -> Result<Basis, Objection> {
+        match (self.output, self.compare) {
+            (Some(OutputWord::SameAsCleanRun), Some(CompareWord::LastValue)) => {
+                Ok(Basis::LastValues)
+            }
+            (Some(OutputWord::SameAsCleanRun), _) => Ok(Basis::CleanRun),
+            (_, Some(_)) => Err(Objection::new("compare", "there is no clean run to compare with")
+                .help("add `output: same_as_clean_run`")),
+            (None, None) if self.verify.is_some() => Ok(Basis::Nothing),
+            (_, None) => Ok(Basis::Input),
+        }
+    }
+}
+
+fn origin(
+    key: &str,
+    file: Option<PathBuf>,
+    command: Option<Vec<Text>>,
+    commands: &Commands,
+) -> Result<Option<Origin>, Objection> {
+    match (file, commands.optional(&format!("{key}.command"), command)?) {
+        (Some(_), Some(_)) => {
+            Err(Objection::new(key, "`file` and `command` exclude each other").help("keep one"))
+        }
+        (Some(file), None) => Ok(Some(Origin::File(commands.folder.join(file)))),
+        (None, command) => Ok(command.map(Origin::Command)),
+    }
+}

@@ -1,0 +1,145 @@
+//! A job: a pipeline with data of its own, or one that computes. Its records carry no id, so its
+//! output is compared as a whole, with its input or a clean run's, or is shown to `verify`.
+
+mod compare;
+mod data;
+mod file;
+mod line;
+mod output;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::OnceCell;
+
+use super::command::CommandLine;
+use super::program::Environment;
+use crate::history::{Basis, Batch, BatchId, Comparison, Topics};
+use crate::workload::{Ignored, Workload};
+use compare::Lens;
+pub(crate) use data::Item;
+use data::{Data, Origin};
+pub(super) use file::{CompareWord, InputFile, JobKeys, OutputWord};
+pub(crate) use output::{Collector, Output};
+
+use super::topics::TopicNames;
+
+#[derive(Debug)]
+pub(crate) struct Job {
+    names: TopicNames,
+    /// Absent for the default workload's records.
+    input: Option<Origin>,
+    closing: Option<Origin>,
+    data: OnceCell<Arc<Data>>,
+    decode: Option<CommandLine>,
+    verify: Option<CommandLine>,
+    basis: Basis,
+    ignored: Ignored,
+    compares_headers: bool,
+    /// How long it must be idle to be taken for done, where nothing else tells.
+    quiet: Duration,
+}
+
+/// A job, with what one run gives it and expects of it.
+pub(crate) struct Assignment {
+    job: Arc<Job>,
+    data: Arc<Data>,
+    /// With `ids` as places among all that is fed, and the first place in the data.
+    batches: Vec<(Batch, usize)>,
+    /// Absent in a clean run.
+    clean: Option<Arc<Output>>,
+}
+
+impl Job {
+    pub fn partitions(&self) -> u32 {
+        self.names.partitions()
+    }
+
+    pub fn needs_clean_run(&self) -> bool {
+        matches!(self.basis, Basis::CleanRun | Basis::LastValues)
+    }
+
+    /// Reads input that comes from files, so that a mistake in them is told before a broker starts.
+    pub(super) async fn check(&self) -> Result<(), String> {
+        let is_command = |origin: &Origin| matches!(origin, Origin::Command(_));
+        if self.input.iter().chain(&self.closing).any(is_command) {
+            return Ok(());
+        }
+        self.data(&Environment::new()).await.map(drop)
+    }
+
+    /// The same for every run, so that an input command may be slow or random.
+    async fn data(&self, environment: &Environment) -> Result<&Arc<Data>, String> {
+        let (input, closing) = (self.input.as_ref(), self.closing.as_ref());
+        let load =
+            async || Data::load(input, closing, &self.names, environment).await.map(Arc::new);
+        self.data.get_or_try_init(load).await
+    }
+
+    pub async fn assign(
+        self: &Arc<Self>,
+        workload: &Workload,
+        clean: Option<Arc<Output>>,
+        environment: &Environment,
+    ) -> Result<Assignment, String> {
+        let data = self.data(environment).await?.clone();
+        Ok(Assignment { job: self.clone(), batches: data.deal(workload)?, data, clean })
+    }
+
+    fn lens(&self) -> Lens<'_> {
+        Lens {
+            ignored: &self.ignored,
+            headers: self.compares_headers,
+            as_json: self.decode.is_some() || !self.ignored.fields.is_empty(),
+        }
+    }
+}
+
+impl Assignment {
+    pub fn batches(&self) -> Vec<Batch> {
+        self.batches.iter().map(|(batch, _)| *batch).collect()
+    }
+
+    pub fn items(&self, batch: BatchId) -> &[Item] {
+        let (batch, first) = self.batches[batch.0 as usize - 1];
+        &self.data.items[first..][..batch.ids.count() as usize]
+    }
+
+    /// How long the job must be idle before its output is worth a look.
+    pub fn rest(&self) -> Duration {
+        if self.basis() == Basis::Nothing { self.job.quiet } else { Duration::from_secs(1) }
+    }
+
+    fn basis(&self) -> Basis {
+        if self.job.needs_clean_run() && self.clean.is_none() {
+            Basis::Nothing
+        } else {
+            self.job.basis
+        }
+    }
+
+    /// Decodes the committed output and compares it. An error is a command that did not work.
+    pub async fn assess(
+        &self,
+        mut output: Output,
+        topics: &Topics,
+        environment: &Environment,
+    ) -> Result<(Comparison, Output), String> {
+        let job = &self.job;
+        if let Some(decode) = &job.decode {
+            output.decode(decode, &job.names, environment).await?;
+        }
+        let (lens, names): (_, Vec<_>) = (job.lens(), topics.outputs().collect());
+        let mut comparison = match (self.basis(), &self.clean) {
+            (Basis::Input, _) => compare::with_input(&lens, &self.data.items, &output, &names),
+            (Basis::CleanRun, Some(clean)) => compare::as_multisets(&lens, clean, &output, &names),
+            (Basis::LastValues, Some(clean)) => compare::last_values(&lens, clean, &output, &names),
+            _ => Comparison::default(),
+        };
+        if let Some(verify) = &job.verify {
+            let input = &self.data.items;
+            comparison.rejection = output.verify(verify, input, &job.names, environment).await?;
+        }
+        Ok((comparison, output))
+    }
+}

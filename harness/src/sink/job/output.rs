@@ -1,0 +1,126 @@
+//! A job's committed output, whole, and the user's commands that are shown it.
+
+use std::sync::{Mutex, PoisonError};
+
+use bytes::Bytes;
+
+use super::Item;
+use super::line::{self, Line};
+use crate::history::{Difference, Log, RecordId, Topics};
+use crate::os::Scratch;
+use crate::sink::command::{CommandLine, MOST_OUTPUT};
+use crate::sink::program::Environment;
+use crate::sink::topics::TopicNames;
+use crate::wire::{Identify, RawRecord, Record, encode};
+
+/// In the order of topic, partition and offset.
+#[derive(Debug, Default)]
+pub(crate) struct Output(pub(super) Vec<Committed>);
+
+#[derive(Debug)]
+pub(super) struct Committed {
+    /// Its place among the output topics, whose names differ from run to run.
+    pub topic: usize,
+    pub partition: i32,
+    pub offset: i64,
+    pub record: Record,
+}
+
+/// Keeps each record that a reader meets, and gives its place here as its id. So the reader works
+/// out a job's fates as it does any other's.
+#[derive(Default)]
+pub(crate) struct Collector(Mutex<(Vec<Record>, u64)>);
+
+impl Identify for Collector {
+    fn id(&self, _: &str, raw: &RawRecord<'_>) -> Option<RecordId> {
+        let (records, bytes) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let copy = |field: Option<&[u8]>| field.map(Bytes::copy_from_slice);
+        let header = |(key, value)| (String::from_utf8_lossy(key).into_owned(), copy(value));
+        let headers = raw.headers().map(header).collect();
+        let record = Record { key: copy(raw.key), value: copy(raw.value), headers };
+        *bytes += (size_of::<Record>() + encode::size_bound(&record)) as u64;
+        (*bytes <= MOST_OUTPUT).then(|| {
+            records.push(record);
+            RecordId(records.len() as u64 - 1)
+        })
+    }
+
+    fn difference(&self, _: RecordId, _: &RawRecord<'_>) -> Option<Difference> {
+        None
+    }
+}
+
+impl Collector {
+    /// The visible records of a log that was read with this collector. The log loses their ids.
+    pub fn output(&self, log: &mut Log, topics: &Topics) -> Result<Output, String> {
+        let (records, bytes) = &*self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if *bytes > MOST_OUTPUT {
+            return Err(format!("the job's output is over the limit of {} MiB", MOST_OUTPUT >> 20));
+        }
+        let mut committed = Vec::new();
+        for log in &mut log.partitions {
+            let topic = topics.outputs().position(|name| *name == log.topic);
+            for span in &mut log.spans {
+                if let Some(topic) = topic.filter(|_| span.fate.is_visible()) {
+                    committed.extend(span.records().map(|(offset, id)| {
+                        let record = records[id.0 as usize].clone();
+                        Committed { topic, partition: log.partition, offset, record }
+                    }));
+                }
+                span.ids = None;
+            }
+        }
+        Ok(Output(committed))
+    }
+}
+
+impl Output {
+    fn lines(&self, names: &TopicNames) -> Vec<u8> {
+        line::write(self.0.iter().map(|it| {
+            let mut line = Line::of(&names.outputs()[it.topic], it.partition, &it.record);
+            line.offset = Some(it.offset);
+            line
+        }))
+    }
+
+    pub(super) async fn decode(
+        &mut self,
+        command: &CommandLine,
+        names: &TopicNames,
+        environment: &Environment,
+    ) -> Result<(), String> {
+        let printed = command.filter("decode the output", environment, &self.lines(names)).await?;
+        let decoded = line::read("the output of `decode`", &printed, Line::into_record)?;
+        if decoded.len() != self.0.len() {
+            let (given, printed) = (self.0.len(), decoded.len());
+            return Err(format!("`decode` was given {given} records and printed {printed}"));
+        }
+        self.0.iter_mut().zip(decoded).for_each(|(it, record)| it.record = record);
+        Ok(())
+    }
+
+    /// What the command said, if it rejects the output.
+    pub(super) async fn verify(
+        &self,
+        command: &CommandLine,
+        input: &[Item],
+        names: &TopicNames,
+        environment: &Environment,
+    ) -> Result<Option<String>, String> {
+        let input = line::write(input.iter().map(|it| {
+            let mut line = Line::of(&names.inputs()[it.topic], it.partition, &it.record);
+            line.timestamp = it.timestamp;
+            line
+        }));
+        let unwritten = |error| format!("cannot write the records for `verify`: {error}");
+        let folder = Scratch::new("verify").map_err(unwritten)?;
+        let mut environment = environment.clone();
+        let files = [("ONECOPY_INPUT_FILE", input), ("ONECOPY_OUTPUT_FILE", self.lines(names))];
+        for (variable, lines) in files {
+            let path = folder.path().join(variable.to_lowercase()).with_extension("jsonl");
+            tokio::fs::write(&path, lines).await.map_err(unwritten)?;
+            environment.insert(variable.to_owned(), path.display().to_string());
+        }
+        command.ask("verify the output", &environment).await
+    }
+}

@@ -1,0 +1,125 @@
+//! How to tell that a pipeline has started, and what to run then.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::net::TcpStream;
+use tokio::time::sleep;
+
+use super::command::{CommandLine, Commands};
+use super::environment::{check_names, expand};
+use super::output::Tail;
+use super::program::Environment;
+use crate::document::{Objection, Text};
+use crate::history::{InstanceId, What};
+use crate::journal::Journal;
+
+/// Neither a port nor a command can tell when it will work, so each is tried again and again.
+const NEXT_TRY: Duration = Duration::from_millis(250);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ReadyFile {
+    /// It has printed this text.
+    Log(Text),
+    /// It accepts connections on this loopback port, such as `${ONECOPY_FREE_PORT}`.
+    Port(Text),
+    /// This command exits with 0.
+    Command(Vec<Text>),
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Readiness {
+    sign: Sign,
+    after_start: Option<CommandLine>,
+}
+
+#[derive(Debug, Clone, Default)]
+enum Sign {
+    #[default]
+    FirstRequest,
+    Log(String),
+    Port(String),
+    Command(CommandLine),
+}
+
+impl Readiness {
+    pub fn new(
+        ready: Option<ReadyFile>,
+        after_start: Option<Vec<Text>>,
+        commands: &Commands,
+    ) -> Result<Self, Objection> {
+        let sign = match ready {
+            None => Sign::FirstRequest,
+            Some(ReadyFile::Log(Text(text))) if text.is_empty() => {
+                return Err(
+                    Objection::new("ready.log", "this is empty").help("quote a part of the line")
+                );
+            }
+            Some(ReadyFile::Log(Text(text))) => Sign::Log(text),
+            Some(ReadyFile::Port(Text(port))) => {
+                check_names(&port).map_err(|o| o.within("ready.port"))?;
+                if !port.contains("${") && port.parse::<u16>().is_err() {
+                    return Err(Objection::new("ready.port", "this is no port")
+                        .help("write a number, or `${ONECOPY_FREE_PORT}`"));
+                }
+                Sign::Port(port)
+            }
+            Some(ReadyFile::Command(words)) => {
+                Sign::Command(commands.line("ready.command", words)?)
+            }
+        };
+        Ok(Self { sign, after_start: commands.optional("after_start", after_start)? })
+    }
+
+    /// To be called before the instance is launched, so that no sign is missed.
+    pub fn watch<'a>(
+        &'a self,
+        instance: InstanceId,
+        environment: &'a Environment,
+        journal: &Journal,
+        output: Tail,
+    ) -> impl Future<Output = ()> + use<'a> {
+        let mut events = journal.upcoming();
+        let printed = match &self.sign {
+            Sign::Log(text) => Some(output.await_text(text)),
+            _ => None,
+        };
+        async move {
+            match &self.sign {
+                Sign::FirstRequest => {
+                    events
+                        .until(|it| matches!(it, What::Request(r) if r.instance == instance))
+                        .await;
+                }
+                Sign::Log(_) => drop(futures::future::OptionFuture::from(printed).await),
+                Sign::Port(port) => {
+                    let address = format!("{}:{}", Ipv4Addr::LOCALHOST, expand(port, environment));
+                    while TcpStream::connect(&address).await.is_err() {
+                        sleep(NEXT_TRY).await;
+                    }
+                }
+                Sign::Command(command) => {
+                    succeed(command, "find it ready", environment, &output).await
+                }
+            }
+            if let Some(command) = &self.after_start {
+                succeed(command, "follow its start", environment, &output).await;
+            }
+        }
+    }
+}
+
+/// A fault may be in the command's way, so a failure is only noted in the sink's output.
+async fn succeed(command: &CommandLine, purpose: &str, environment: &Environment, output: &Tail) {
+    let mut noted = String::new();
+    while let Err(failure) = command.run(purpose, environment).await {
+        if failure != noted {
+            output.push(format!("onecopy: {failure}\n").as_bytes());
+            noted = failure;
+        }
+        sleep(NEXT_TRY).await;
+    }
+}
