@@ -3,7 +3,7 @@ description: Writes are forbidden for a while. The sink says so once, drops noth
 tags: [refusal]
 sink: {mode: driven, needs: [health, settings]}
 faults:
-  - when: {committed: 1}
+  - when: {request: Produce, batch: 2}
     do: revoke_permission
     until: sink_error
 expect:

@@ -4,7 +4,7 @@ use crate::parts::{Context, Parts};
 use crate::recovery::{FAILURES_BEFORE_REPORT, backoff};
 use crate::seam::{Halt, ProgressLog, Setback, Spool, Writer};
 use crate::transaction::Transactions;
-use crate::{Error, Event, Record};
+use crate::{Error, Event, Fatal, Record};
 
 pub(crate) struct Worker {
     context: Context,
@@ -60,7 +60,12 @@ impl Worker {
 
     /// Aborts and backs off. Tells whether the batch is committed all the same.
     fn abort_after(&mut self, setback: Setback) -> Result<bool, Error> {
-        let records = self.transactions.abort()?;
+        let records = self.transactions.abort().map_err(|error| match error {
+            Error::Fatal(Fatal::Client { cause }) => {
+                Fatal::Client { cause: format!("{cause}, after: {}", setback.cause) }.into()
+            }
+            other => other,
+        })?;
         self.context.monitor.counters().aborts.add(1);
         if setback.may_have_landed {
             self.committed = self.transactions.read_position(self.progress.as_mut())?;

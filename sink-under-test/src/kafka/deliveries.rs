@@ -76,19 +76,19 @@ impl Deliveries {
     }
 
     /// Judges a suspect by its last stable offset, which cannot pass an open transaction's record.
-    pub fn judge(&self, partition: &Partition, stable: i64) -> Result<(), Failure> {
+    /// A false success counts as a failed delivery.
+    pub fn judge(&self, partition: &Partition, stable: i64) {
         let mut findings = self.findings();
-        let Some(mut suspect) = findings.suspects.remove(partition) else { return Ok(()) };
+        let Some(mut suspect) = findings.suspects.remove(partition) else { return };
         let appended = suspect.offset.take().is_some_and(|offset| stable <= offset);
         suspect.false_successes += u8::from(!appended);
         if !appended && suspect.false_successes < REMEMBERED_WRITES {
             findings.suspects.insert(partition.clone(), suspect);
         }
         self.wary.store(!findings.suspects.is_empty(), Ordering::Release);
-        if appended {
-            Ok(())
-        } else {
-            Err(undelivered(&partition.0, Code::DuplicateSequenceNumber))
+        drop(findings);
+        if !appended {
+            self.note_failure(&partition.0, partition.1, Code::DuplicateSequenceNumber);
         }
     }
 
@@ -162,7 +162,8 @@ mod tests {
         for (partition, offset) in [(0, 0), (1, 40), (1, 50)] {
             deliveries.note_success("output", partition, offset);
         }
-        deliveries.next_suspect().map(|suspect| deliveries.judge(&suspect, stable).is_ok())
+        deliveries.judge(&deliveries.next_suspect()?, stable);
+        Some(!deliveries.any_failed())
     }
 
     #[test]

@@ -99,12 +99,12 @@ impl KafkaProducer {
                 let stable = offsets(consumer.client(), &suspect.0, suspect.1, timeout)?.end;
                 Ok((suspect, stable))
             })?;
-            self.client.context().judge(&suspect, stable)?;
+            self.client.context().judge(&suspect, stable);
         }
         if let Some(consumer) = self.consumer.take() {
             thread::spawn(move || drop(consumer));
         }
-        Ok(())
+        self.check_deliveries()
     }
 
     /// Left alone, librdkafka would refuse the topic's records until its next periodic refresh.
