@@ -1,0 +1,11 @@
+version: 1
+name: kafka-clients 4.4.0, idempotent
+mode: driven
+build: [mvn, --batch-mode, --quiet, --file, ../java, compile, "dependency:copy-dependencies"]
+command:
+  - java
+  - "@../../quick-start.jvm"
+  - --class-path=../java/target/classes:../java/target/dependency/*
+  - Idempotent
+claims: {delivery: idempotent}
+security: {tls: true}
