@@ -2,14 +2,6 @@ version: 1
 name: Kafka Streams with exactly_once_v2
 mode: pipeline
 build: [mvn, --batch-mode, --quiet, compile, "dependency:copy-dependencies"]
-command:
-  - java
-  # These three make it start sooner.
-  - -XX:TieredStopAtLevel=1
-  - -XX:+UseSerialGC
-  - -XX:-UsePerfData
-  - -Xmx256m
-  - --class-path=target/classes:target/dependency/*
-  - Pipeline
+command: [java, "@../quick-start.jvm", "--class-path=target/classes:target/dependency/*", Pipeline]
 startup: 30s
 claims: {order: true, headers: true}

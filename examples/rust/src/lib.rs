@@ -8,6 +8,8 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
+const RETRIES: u32 = 2;
+
 /// After any error, drop it and open a new one: that settles what the last transaction did.
 pub struct Writer {
     producer: ThreadedProducer<DefaultProducerContext>,
@@ -71,12 +73,14 @@ fn position(topic: &str, offset: Offset) -> KafkaResult<TopicPartitionList> {
     Ok(position)
 }
 
-/// A call that timed out may yet succeed, so it is made again, and never taken for a failure.
+/// A call that timed out may yet succeed, so it is made again. If it never does, only the next
+/// writer can tell what became of it.
 fn retry(call: impl Fn() -> KafkaResult<()>) -> KafkaResult<()> {
-    loop {
+    for _ in 0..RETRIES {
         match call() {
             Err(KafkaError::Transaction(error)) if error.is_retriable() => {}
             outcome => return outcome,
         }
     }
+    call()
 }

@@ -1,0 +1,34 @@
+#!/bin/sh
+# Runs a distributed worker, which exactly-once support needs.
+set -eu
+settings=$ONECOPY_STATE_DIR/worker.properties
+cat >"$settings" <<END
+bootstrap.servers=$ONECOPY_BOOTSTRAP
+listeners=http://127.0.0.1:$ONECOPY_FREE_PORT
+exactly.once.source.support=enabled
+group.id=$ONECOPY_ID
+config.storage.topic=$ONECOPY_ID-configs
+offset.storage.topic=$ONECOPY_ID-offsets
+status.storage.topic=$ONECOPY_ID-status
+config.storage.replication.factor=-1
+offset.storage.replication.factor=-1
+status.storage.replication.factor=-1
+offset.storage.partitions=1
+status.storage.partitions=1
+key.converter=org.apache.kafka.connect.converters.ByteArrayConverter
+value.converter=org.apache.kafka.connect.converters.ByteArrayConverter
+plugin.discovery=service_load
+session.timeout.ms=6000
+heartbeat.interval.ms=500
+scheduled.rebalance.max.delay.ms=0
+producer.transaction.timeout.ms=$ONECOPY_TRANSACTION_TIMEOUT_MS
+END
+
+# Connect leaves a failed task as it is. This stands in for the operator who restarts it.
+while sleep 2; do
+    curl --silent --output /dev/null --request POST \
+        "$CONNECTOR/restart?includeTasks=true&onlyFailed=true" || true
+done &
+
+exec java @../quick-start.jvm --class-path='target/classes:target/dependency/*' \
+    org.apache.kafka.connect.cli.ConnectDistributed "$settings"

@@ -1,0 +1,3 @@
+FROM scratch
+COPY pipeline /
+CMD ["/pipeline"]
