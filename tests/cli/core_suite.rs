@@ -1,13 +1,9 @@
-//! `onecopy run`: its verdicts, its exit codes, and what it leaves behind.
-
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+//! `onecopy run`: its verdicts and its exit codes.
 
 use onecopy::check::{Kind, Verdict};
-use onecopy::history::What;
 use rstest::rstest;
 
-use crate::support::{Folder, repository};
+use crate::support::{Folder, NEVER_ENDS, repository};
 
 const NEVER_TRIGGERS: &str = "
 version: 1
@@ -15,20 +11,6 @@ faults:
   - when: {request: EndTxn, batch: 2, nth: 50}
     do: drop_reply
 ";
-
-const NEVER_ENDS: &str = "
-version: 1
-faults:
-  - when: {request: EndTxn, batch: 2}
-    do: pause_sink
-    for: 1h
-";
-
-/// A driven sink in shell, which says `lines` and then reads its input to the end.
-fn talker(lines: &str) -> String {
-    let command = serde_json::json!(["sh", "-c", "printf '%s\\n' \"$0\"; cat >/dev/null", lines]);
-    format!("version: 1\nmode: driven\ncommand: {command}")
-}
 
 #[test]
 fn the_reference_sink_passes_core_and_each_run_leaves_its_evidence() {
@@ -53,7 +35,7 @@ fn a_failure_tells_the_records_the_offsets_and_the_fault() {
         .fails("late-commit-reply", Kind::Duplicate)
         .says("records 100–199 (batch 2) are committed twice")
         .says("offsets")
-        .says("The reply to the commit of batch 2 was held back at");
+        .says("the reply to the commit of batch 2 was held back");
     let runs = finished.report().runs;
     assert_eq!(runs.len(), 2);
     assert!(runs.iter().all(|run| run.first_attempt.is_none()), "a failure is never played again");
@@ -98,55 +80,4 @@ fn a_timeout_still_writes_the_report() {
     let finished =
         folder.write("long.yaml", NEVER_ENDS).run(&["long.yaml", "--timeout", "1s"]).exits(3);
     assert_eq!(finished.report().problem.as_deref(), Some("the timeout of 1s passed"));
-}
-
-#[rstest]
-fn a_signal_leaves_no_process_or_folder_behind(#[values("INT", "TERM")] signal: &str) {
-    let (folder, temporary) = (Folder::new(), Folder::new());
-    folder.write("long.yaml", NEVER_ENDS);
-    let mut command = folder.command(&["run", "--broker", "kafka", "long.yaml", "core/no-fault"]);
-    let mut onecopy =
-        command.env("TMPDIR", temporary.path()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(onecopy.stdout.take().unwrap()).lines().map(Result::unwrap);
-    assert!(lines.any(|line| line.contains("core/no-fault")));
-    let children =
-        Command::new("pgrep").args(["-P", &onecopy.id().to_string(), "java|onecopy"]).output();
-    let children = String::from_utf8(children.expect("pgrep must be installed").stdout).unwrap();
-    assert!(!children.is_empty());
-
-    Command::new("kill").args(["-s", signal, &onecopy.id().to_string()]).status().unwrap();
-    let finished = folder.finished(onecopy.wait_with_output().unwrap()).exits(3);
-    assert_eq!(finished.run_of("long").verdict, Verdict::Inconclusive);
-    assert_eq!(finished.run_of("no-fault").verdict, Verdict::Pass);
-    for child in children.lines() {
-        let state = Command::new("ps").args(["-o", "stat=", "-p", child]).output().unwrap().stdout;
-        assert!(matches!(state.trim_ascii(), [] | [b'Z', ..]), "process {child} is still there");
-    }
-    assert_eq!(std::fs::read_dir(temporary.path()).unwrap().count(), 0);
-}
-
-#[test]
-fn a_line_that_breaks_the_driven_protocol_is_quoted() {
-    let folder = Folder::new();
-    folder.write("sink.yaml", &talker("{\"type\":\"hello\",\"version\":1}\nStarting \u{1b}[31mup"));
-    let finished =
-        folder.run(&["--sink", "sink.yaml"]).exits(3).says("in the line `Starting \\u{1b}[31mup`");
-    assert_eq!(finished.report().runs.len(), 1);
-}
-
-#[test]
-fn a_sink_that_acknowledges_and_writes_nothing_has_lost_its_records() {
-    let script = r#"
-        echo '{"type":"hello","version":1}'; echo '{"type":"ready"}'
-        while read -r line; do
-          case $line in *'"commit"'*) echo "$line" | sed 's/"commit"/"committed"/';; esac
-        done"#;
-    let folder = Folder::new();
-    folder
-        .write("liar.sh", script)
-        .write("sink.yaml", "version: 1\nmode: driven\ncommand: [sh, liar.sh]");
-    let finished =
-        folder.run(&["core/no-fault", "--sink", "sink.yaml"]).fails("core/no-fault", Kind::Lost);
-    let events = finished.history_of("core/no-fault").events;
-    assert!(events.iter().any(|event| matches!(event.what, What::Acknowledged { .. })));
 }

@@ -11,19 +11,12 @@ fn passes_core(sink: &str, flags: &[&str]) {
 
 /// Plays scenarios against a pipeline whose sink file has these keys.
 fn play(folder: &Folder, keys: &str, scenarios: &[&str]) -> Finished {
-    folder.write("sink.yaml", &format!("version: 1\nmode: pipeline\n{keys}\n"));
-    folder.run(&[&["--sink", "sink.yaml"], scenarios].concat())
+    folder.write("sink.yaml", &format!("version: 1\nmode: pipeline\n{keys}\n")).play(scenarios)
 }
 
 /// The same, for `tests/pipelines/copier.py`.
 fn play_python(folder: &Folder, keys: &str, scenarios: &[&str]) -> Finished {
-    let [build, python, program] = python_paths();
-    play(folder, &format!("build: [{build}]\ncommand: [{python}, {program}]\n{keys}"), scenarios)
-}
-
-fn python_paths() -> [serde_json::Value; 3] {
-    ["examples/python/build.sh", "examples/python/.venv/bin/python", "tests/pipelines/copier.py"]
-        .map(|path| repository(path).into())
+    folder.python_sink(keys).play(scenarios)
 }
 
 #[rstest]
@@ -143,25 +136,6 @@ mod python {
         let finished = play_python(&folder, &keys, &["core/aborted-input", "core/no-fault"]);
         assert_eq!(finished.exits(code).run_of("core/aborted-input").standing(), standing);
     }
-
-    #[test]
-    #[ignore = "needs confluent-kafka: run .ci/examples python"]
-    fn a_sink_that_goes_past_the_proxy_gets_one_message() {
-        let [build, python, program] = python_paths();
-        let folder = Folder::new();
-        // The broker that this very run starts keeps its settings under TMPDIR.
-        let script = r#"settings=$(cat "$TMPDIR"/onecopy-kafka-*/node-0/server.properties)
-            port=$(echo "$settings" | sed -n 's/^advertised.listeners=.*://p')
-            ONECOPY_BOOTSTRAP=127.0.0.1:$port exec "$@""#;
-        let command = format!("[sh, direct.sh, {python}, {program}]");
-        let sink = format!("version: 1\nmode: pipeline\nbuild: [{build}]\ncommand: {command}");
-        folder.write("direct.sh", script).write("sink.yaml", &sink);
-        let mut onecopy = folder.command(&["run", "--broker", "kafka", "--sink", "sink.yaml"]);
-        let finished = folder.finished(onecopy.env("TMPDIR", folder.path()).output().unwrap());
-        let report = finished.exits(3).report();
-        assert_eq!(report.runs.len(), 1);
-        assert!(report.problem.as_ref().unwrap().contains("ONECOPY_BOOTSTRAP"), "{report:?}");
-    }
 }
 
 /// These wait out long default timeouts, or start a JVM for each run.
@@ -174,9 +148,30 @@ mod slow {
     #[case("examples/go/sink.yaml")]
     #[case("examples/java/sink.yaml")]
     #[case("examples/streams/sink.yaml")]
-    #[ignore = "needs franz-go, kafka-clients and Kafka Streams: run .ci/examples"]
+    #[case("examples/streams/windowed-count.yaml")]
+    #[case("examples/connect/sink.yaml")]
+    #[case("examples/avro/sink.yaml")]
+    #[ignore = "needs the example's Kafka client: run .ci/examples"]
     fn the_example_passes_core(#[case] sink: &str) {
-        passes_core(sink, &["--jobs", "4"]);
+        passes_core(sink, &[]);
+    }
+
+    #[test]
+    #[ignore = "needs Flink: run .ci/examples"]
+    fn flink_passes_core_but_for_its_known_failures() {
+        let folder = Folder::new();
+        let finished = folder.run(&["--sink", &repository("examples/flink/sink.yaml")]).exits(0);
+        assert_eq!(finished.run_of("core/commit-after-expiry").violations[0].kind, Kind::Lost);
+    }
+
+    #[rstest]
+    #[case("examples/streams/windowed-count.yaml", "at_least_once")]
+    #[case("examples/flink/sink.yaml", "AT_LEAST_ONCE")]
+    #[ignore = "needs Kafka Streams and Flink: run .ci/examples"]
+    fn at_least_once_turns_the_gate_red(#[case] sink: &str, #[case] guarantee: &str) {
+        let (folder, sink) = (Folder::new(), repository(sink));
+        let mut run = folder.command(&["run", "--broker=kafka", "--filter=kill-", "--sink", &sink]);
+        folder.finished(run.env("GUARANTEE", guarantee).output().unwrap()).exits(1);
     }
 
     #[rstest]

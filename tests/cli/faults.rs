@@ -98,7 +98,7 @@ fn handshakes_and_logins_fail(played: &Finished) {
         ("untrusted-certificate-at-start", "alert unknown ca", 1),
         ("expired-certificate-after-commit", "alert certificate expired", 2),
         ("wrong-name", "alert bad certificate", 1),
-        ("cut-handshake", "reset by a fault", 2),
+        ("cut-handshake", "cut by a fault", 2),
     ] {
         assert_eq!(Run(played.history_of(scenario)).hang_ups(reason), times, "{scenario}");
     }

@@ -2,11 +2,21 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::Arc;
 
 use onecopy::check::{Kind, Verdict};
 use onecopy::history::History;
 use onecopy::report::{Report, RunReport};
 use tempfile::TempDir;
+
+/// A scenario that lasts until it is interrupted.
+pub const NEVER_ENDS: &str = "
+version: 1
+faults:
+  - when: {request: EndTxn, batch: 2}
+    do: pause_sink
+    for: 1h
+";
 
 /// A path in the repository.
 pub fn repository(path: &str) -> String {
@@ -14,11 +24,12 @@ pub fn repository(path: &str) -> String {
 }
 
 /// An empty working folder, with a space in its path.
-pub struct Folder(TempDir);
+#[derive(Clone)]
+pub struct Folder(Arc<TempDir>);
 
 impl Folder {
     pub fn new() -> Self {
-        Self(TempDir::with_prefix("onecopy test ").unwrap())
+        Self(TempDir::with_prefix("onecopy test ").unwrap().into())
     }
 
     pub fn path(&self) -> &Path {
@@ -30,6 +41,31 @@ impl Folder {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
         self
+    }
+
+    /// Writes `sink.yaml` for a sink in bash, in which `reference` is the reference sink.
+    pub fn shell_sink(&self, keys: &str, script: &str) -> &Self {
+        let reference =
+            concat!("reference() { '", env!("CARGO_BIN_EXE_onecopy"), "' reference-sink \"$@\"; }");
+        self.write("sink.sh", &format!("{reference}\n{script}"))
+            .write("sink.yaml", &format!("version: 1\ncommand: [bash, sink.sh]\n{keys}"))
+    }
+
+    /// Writes `sink.yaml` for `tests/pipelines/copier.py`.
+    pub fn python_sink(&self, keys: &str) -> &Self {
+        let paths = [
+            "examples/python/build.sh",
+            "examples/python/.venv/bin/python",
+            "tests/pipelines/copier.py",
+        ];
+        let [build, python, program] = paths.map(|path| serde_json::json!(repository(path)));
+        let start = format!("mode: pipeline\nbuild: [{build}]\ncommand: [{python}, {program}]");
+        self.write("sink.yaml", &format!("version: 1\n{start}\n{keys}\n"))
+    }
+
+    /// Plays scenarios against `sink.yaml`.
+    pub fn play(&self, arguments: &[&str]) -> Finished {
+        self.run(&[&["--sink", "sink.yaml"], arguments].concat())
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
@@ -49,7 +85,12 @@ impl Folder {
 
     pub fn finished(&self, output: Output) -> Finished {
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        Finished { code: output.status.code(), text, out: self.path().join("onecopy-out") }
+        Finished {
+            code: output.status.code(),
+            text,
+            out: self.path().join("onecopy-out"),
+            _folder: self.clone(),
+        }
     }
 }
 
@@ -58,6 +99,7 @@ pub struct Finished {
     /// Standard output, then standard error.
     pub text: String,
     pub out: PathBuf,
+    _folder: Folder,
 }
 
 impl Finished {

@@ -94,7 +94,7 @@ async fn a_topics_own_settings_win() {
 async fn only_what_has_the_prefix_is_deleted_even_a_group_with_a_member() {
     let broker = testing::shared().await;
     let (client, prefix) = (broker.client(), unique("prefix"));
-    let (ours, theirs) = (format!("{prefix}-out"), format!("their-{prefix}"));
+    let (ours, theirs) = (format!("app-{prefix}-out"), unique("prefix"));
     client.create_topics(&[topic(&ours), topic(&theirs)]).await.unwrap();
     for group in [&ours, &theirs] {
         let join = JoinGroupRequest::default()

@@ -107,6 +107,10 @@ fn lower_case_keys(fault: &mut FaultFile) -> Result<(), Objection> {
         }
         *fault = typed(keys)?;
     }
+    // One that is misspelt stays as it is, to be quoted.
+    if let Some(kind) = fault.name.as_deref().and_then(|name| fault::kind_named(name).ok()) {
+        fault.name = Some(kind.name.to_owned());
+    }
     Ok(())
 }
 

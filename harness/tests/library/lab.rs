@@ -47,7 +47,7 @@ fn a_second_copy_is_told_with_its_fault_and_its_evidence_is_kept() {
     commit(&mut writer, lab.topic(), 2, &ORDERS[1..]);
     let words = [
         "duplicate: record 1 (batch 1) is committed twice: partition 0, offsets 1 and 3.",
-        "The reply to the commit of batch 1 was",
+        "the reply to the commit of batch 1 was dropped",
         r#"record 1: key "order-2", value "rice""#,
     ];
     let message = fails_with(&words, || lab.assert_one_copy(ORDERS));

@@ -4,6 +4,8 @@ mod feed;
 mod lines;
 mod listen;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -1,0 +1,87 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::json;
+
+use super::*;
+use crate::client::Endpoint;
+use crate::history::{Mode, What};
+use crate::journal::Journal;
+use crate::proxy::{Hook, Proxy, Settings};
+use crate::scenario::TimeoutsFile;
+use crate::sink::SinkSpec;
+use crate::wire::Anonymous;
+use crate::workload::{Records, Workload};
+
+/// A conversation in which `hello` was said and batch 1, the ids 0 to 99, was sent.
+fn conversation(bundles: bool) -> Conversation {
+    struct NoFaults;
+    impl Hook for NoFaults {}
+
+    let (journal, sink) = (Journal::new(), SinkSpec::unsupervised("fuzzed"));
+    let proxy = Proxy::new(Settings {
+        upstream: Endpoint { bootstrap: Vec::new(), security: Default::default() },
+        journal: journal.clone(),
+        hook: Arc::new(NoFaults),
+        identify: Arc::new(Anonymous),
+        front: Default::default(),
+        listen: Default::default(),
+    });
+    let source =
+        Source::new(Arc::new(Records::new(Workload { bundles, ..Workload::default() }, 0)));
+    let turn =
+        Turn { greeted: true, open: Some(source.batches[0]), sent_to: 100, ..Turn::default() };
+    let terms = Terms {
+        topics: sink.topics.of_run("run", Mode::Driven),
+        sink,
+        prefix: String::new(),
+        timeouts: TimeoutsFile::default().resolve(),
+        settings: Default::default(),
+        needs: Vec::new(),
+        restart: true,
+        source,
+        job: None,
+        schema_registry: None,
+        journal,
+        proxy: Arc::new(proxy.unwrap()),
+    };
+    let conversation = Conversation::new(InstanceId(1), Arc::new(terms), CancellationToken::new());
+    conversation.turn.send_replace(turn);
+    conversation
+}
+
+/// A line of any type with numbers at the edges, now and then with one byte changed.
+fn line() -> impl Strategy<Value = Vec<u8>> {
+    let kind = "hello|ready|committed|aborted|rewind|bundled|skipped|refused|failed|metrics|error";
+    let number = || prop::sample::select(vec![0, 1, 2, 99, 100, u32::MAX.into(), u64::MAX]);
+    let damage = prop::option::weighted(0.2, any::<(prop::sample::Index, u8)>());
+    (kind, number(), number(), any::<String>(), damage).prop_map(|(kind, a, b, text, damage)| {
+        let line = json!({"type": kind, "version": a, "batch": a, "id": a, "first": a, "last": b,
+            "message": text, "reason": text, "values": {"x": b}});
+        let mut line = format!("{line}\n").into_bytes();
+        if let Some((place, byte)) = damage {
+            *place.get_mut(&mut line) = byte;
+        }
+        line
+    })
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn no_line_acknowledges_what_was_not_sent(lines in prop::collection::vec(line(), 1..5), bundles: bool) {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let events = runtime.block_on(async {
+            let conversation = conversation(bundles);
+            conversation.listen(Box::new(std::io::Cursor::new(lines.concat()))).await;
+            conversation.terms.journal.read(<[_]>::to_vec)
+        });
+        for event in events {
+            match event.what {
+                What::Acknowledged { ids, .. } => prop_assert!(ids.first <= ids.last && ids.last.0 < 100),
+                What::Void { reason } => prop_assert!(!reason.contains(char::is_control), "{reason:?}"),
+                _ => {}
+            }
+        }
+    }
+}

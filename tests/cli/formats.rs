@@ -1,0 +1,53 @@
+//! What users store must open in every later release. A sample is never changed, only added.
+
+use std::fs;
+
+use onecopy::check::Kind;
+use onecopy::report::Report;
+use rstest::rstest;
+
+use crate::support::{Folder, repository};
+
+fn sample(name: &str) -> String {
+    repository(&format!("tests/samples/{name}"))
+}
+
+#[test]
+fn files_that_people_write_stay_valid() {
+    let files = ["scenario-v1.yaml", "sink-v1.yaml", "job-v1.yaml"].map(sample);
+    Folder::new().onecopy(&["validate", &files[0], &files[1], &files[2]]).exits(0);
+}
+
+#[test]
+fn a_stored_history_keeps_its_verdict() {
+    let checked = Folder::new().onecopy(&["check", &sample("history-v1.json")]).exits(1);
+    checked.says("duplicate: records 100–199 (batch 2) are committed twice");
+}
+
+#[test]
+fn a_stored_report_is_drawn_again_with_its_evidence() {
+    let folder = Folder::new();
+    let read = |name| fs::read_to_string(sample(name)).unwrap();
+    folder.write("out/report.json", &read("report-v1.json"));
+    folder.write("out/runs/core-late-commit-reply-1/history.json", &read("history-v1.json"));
+    folder.onecopy(&["report", "out"]).says("committed twice");
+    let report = Report::load(&folder.path().join("out")).unwrap();
+    assert_eq!(report.runs[0].violations[0].kind, Kind::Duplicate);
+    let page = fs::read_to_string(folder.path().join("out/report.html")).unwrap();
+    assert!(page.contains("EndTxn"));
+}
+
+#[rstest]
+#[case("scenario-v1.yaml", "it.yaml", "validate it.yaml")]
+#[case("sink-v1.yaml", "it.yaml", "validate it.yaml")]
+#[case("history-v1.json", "history.json", "check history.json")]
+#[case("report-v1.json", "report.json", "report .")]
+#[case("baseline-v1.json", "it.json", "bench --baseline it.json")]
+fn a_newer_version_is_refused_by_name(#[case] name: &str, #[case] file: &str, #[case] line: &str) {
+    let text = fs::read_to_string(sample(name)).unwrap();
+    let (before, after) = text.split_at(text.find("version").unwrap());
+    let folder = Folder::new();
+    folder.write(file, &(before.to_owned() + &after.replacen('1', "99", 1)));
+    let arguments: Vec<_> = line.split(' ').collect();
+    folder.onecopy(&arguments).exits(2).says(file).says("version 99").says("upgrade onecopy");
+}
