@@ -69,7 +69,9 @@ def row(client: str, out: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clients", nargs="*", help="play only these; others keep their last reports")
+    parser.add_argument(
+        "clients", nargs="*", help="play only these; others keep their last reports"
+    )
     parser.add_argument("--budget", default="2m", help="of each client's `explore`")
     parser.add_argument("--together", type=int, default=1, help="how many clients at once")
     parser.add_argument("--table-only", action="store_true", help="play nothing")

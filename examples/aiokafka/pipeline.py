@@ -50,7 +50,7 @@ async def main() -> None:
             try:
                 await copy(producer, polled)
             except KafkaError:
-                logging.exception("aborting")
+                logging.getLogger(__name__).exception("aborting")
                 await producer.abort_transaction()  # After a fatal error, this raises too.
                 for source, records in polled.items():
                     consumer.seek(source, records[0].offset)

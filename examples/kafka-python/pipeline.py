@@ -36,9 +36,15 @@ def copy(polled: dict[TopicPartition, list[Any]]) -> None:
     # With this, the broker refuses the offsets once the partitions have gone to another member.
     group = consumer.group_metadata()
     producer.begin_transaction()
-    for records in polled.values():
-        for record in records:
-            producer.send(environ["ONECOPY_OUTPUT_TOPIC"], record.value, record.key)
+    deliveries = [
+        producer.send(environ["ONECOPY_OUTPUT_TOPIC"], record.value, record.key)
+        for records in polled.values()
+        for record in records
+    ]
+    # commit_transaction() does not wait for them: see ../../docs/clients.md.
+    if "TRUST_COMMIT" not in environ:
+        for delivery in deliveries:
+            delivery.get()
     offsets = {source: OffsetAndMetadata(each[-1].offset + 1) for source, each in polled.items()}
     producer.send_offsets_to_transaction(offsets, group)
     producer.commit_transaction()
@@ -51,7 +57,7 @@ while True:
         try:
             copy(polled)
         except KafkaError:
-            logging.exception("aborting")
+            logging.getLogger(__name__).exception("aborting")
             producer.abort_transaction()  # After a fatal error, this raises too.
             for source, records in polled.items():
                 consumer.seek(source, records[0].offset)

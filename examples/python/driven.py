@@ -24,7 +24,7 @@ def commit(batch: int, records: list[dict[str, Any]]) -> None:
     producer.begin_transaction()
     for record in records:
         key, value = decode(record["key"]), decode(record["value"])
-        headers = [(header["key"], decode(header["value"])) for header in record["headers"]]
+        headers: list[Any] = [(each["key"], decode(each["value"])) for each in record["headers"]]
         producer.produce(OUTPUT, value, key, record["partition"], headers=headers)
     # The batch's number is kept as a group's offset, so it commits or aborts with the records.
     progress = [TopicPartition(OUTPUT, 0, batch)]

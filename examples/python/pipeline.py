@@ -58,7 +58,7 @@ def copy(records: list[Message]) -> None:
 
 
 def rewind(records: list[Message]) -> None:
-    first = {record.partition(): record.offset() for record in reversed(records)}
+    first = {record.partition() or 0: record.offset() or 0 for record in reversed(records)}
     for partition, offset in first.items():
         consumer.seek(TopicPartition(environ["ONECOPY_INPUT_TOPIC"], partition, offset))
 

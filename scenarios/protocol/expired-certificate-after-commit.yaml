@@ -2,8 +2,6 @@ version: 1
 description: The reply to a commit is lost, and the next connections are shown an expired certificate.
 tags: [security, commit]
 security: {tls: true}
-# A sink that takes the reference sink's settings also reads the variables for TLS and SASL.
-sink: {needs: [settings]}
 faults:
   - when: {request: EndTxn, batch: 2, phase: after}
     do: tls

@@ -33,7 +33,7 @@ fn proves_nothing(finished: Finished) -> Finished {
 fn a_sink_that_writes_nothing_has_lost_its_records(#[case] on_record: &str) {
     let folder = Folder::new();
     folder.shell_sink("mode: driven", &writes_nothing(on_record));
-    folder.play(&[NO_FAULT]).fails(NO_FAULT, Kind::Lost).says("records 0–302");
+    folder.play(&[NO_FAULT]).fails(NO_FAULT, Kind::Lost).says("records 0–99");
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn a_scenario_that_the_sink_file_rules_out_is_skipped_and_no_skips_refuses_that(
     folder.shell_sink("mode: driven\nsecond_instance: false", "reference");
     let scenarios = ["core/second-instance", "protocol/login-refused-mid-batch", "core/no-fault"];
     let finished = folder.play(&[&scenarios[..], &["--no-skips"]].concat()).exits(3);
-    finished.says("it needs a second instance").says("`security: {sasl: true}`");
+    finished.says("it needs a second instance").says("`security: {tls: true}`");
 }
 
 #[test]

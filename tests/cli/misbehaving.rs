@@ -46,7 +46,7 @@ fn a_sink_that_never_reads_its_input_is_stuck() {
     let folder = Folder::new();
     let keys = "mode: driven\nstartup: 2s\ntimeouts: {transaction: 2s}";
     folder.shell_sink(keys, "sleep 1000 | reference");
-    folder.play(&[]).fails(NO_FAULT, Kind::Stuck);
+    folder.play(&[]).fails("fault-free", Kind::Stuck);
 }
 
 #[test]

@@ -15,6 +15,9 @@ pub(super) enum Edit {
     /// This many batches go from the start, and the others move up.
     DropFirstBatches(u32),
     DropLastBatches(u32),
+    /// Faults are no longer aimed at one partition, which may stand in the way of fewer.
+    AnyPartition,
+    AnyInstance,
     Records(u64),
     Partitions(u32),
     NoHeaders,
@@ -43,6 +46,7 @@ impl Edit {
             .map(Self::DropFault)
             .chain(batches().map(Self::DropLastBatches))
             .chain(batches().map(Self::DropFirstBatches))
+            .chain([Self::AnyPartition, Self::AnyInstance])
             .chain(below(workload.records).map(Self::Records))
             .chain(below(workload.partitions.into()).map(|n| Self::Partitions(n as u32)))
             .chain([
@@ -65,6 +69,12 @@ impl Edit {
             Self::DropFirstBatches(count) => drop_first_batches(&mut file, count)?,
             Self::DropLastBatches(count) => {
                 workload.batches = workload.batches.checked_sub(count)?
+            }
+            Self::AnyPartition => {
+                file.faults.iter_mut().flat_map(events).for_each(|event| event.partition = None)
+            }
+            Self::AnyInstance => {
+                file.faults.iter_mut().flat_map(events).for_each(|event| event.instance = None)
             }
             Self::Records(records) => workload.records = workload.records.min(records),
             Self::Partitions(partitions) => {

@@ -270,9 +270,10 @@ impl<'a> Conductor<'a> {
             self.job.iter_mut().for_each(|job| job.observe(event));
             None::<()>
         });
-        if self.job.is_some() && !self.any_fault(|state, _| state == State::InForce) {
-            let idle = self.idle_for();
-            self.job.iter_mut().for_each(|job| job.idle(idle));
+        if self.job.is_some() {
+            let (idle, struck) =
+                (self.idle_for(), self.any_fault(|state, _| state == State::InForce));
+            self.job.iter_mut().for_each(|job| job.idle(idle, struck));
         }
         if self.responsive_at.0 != self.vitals.progress {
             self.responsive_at = (self.vitals.progress, self.follower.responsive());

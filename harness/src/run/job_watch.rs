@@ -38,9 +38,10 @@ impl JobWatch {
         }
     }
 
-    /// A batch may give no output at all, as when no window closes.
-    pub fn idle(&mut self, idle: Duration) {
-        if idle >= if self.wrote_since_fed { PAUSE } else { QUIET } {
+    /// A batch may give no output at all, as when no window closes. Under a fault, silence shows
+    /// nothing.
+    pub fn idle(&mut self, idle: Duration, under_fault: bool) {
+        if self.wrote_since_fed && idle >= PAUSE || !under_fault && idle >= QUIET {
             self.through = self.fed;
         }
     }
