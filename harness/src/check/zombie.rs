@@ -8,8 +8,11 @@
 //!
 //! A commit that was first sent before then may stand, and so may its retries. `ready` reaches
 //! the history late or on time, never early, so a race can only hide a zombie's first request.
+//!
+//! An instance that is replaced while it starts is no zombie. Every sink fences as it starts, and
+//! none can know that another has started since.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::case::Case;
 use super::evidence::first_few;
@@ -58,13 +61,20 @@ pub(super) fn check(case: &Case) -> Vec<Violation> {
 
 /// For each instance that was replaced: its replacement, and the event of its first `ready`.
 fn replaced(case: &Case) -> HashMap<InstanceId, (InstanceId, usize)> {
-    let (mut starting, mut replaced) = (HashMap::new(), HashMap::new());
+    let (mut unready, mut replacing, mut replaced) =
+        (HashSet::new(), HashMap::new(), HashMap::new());
     for (index, what) in case.events() {
         match what {
-            What::Started { instance, replaces: Some(old) } => drop(starting.insert(instance, old)),
+            What::Started { instance, replaces } => {
+                unready.insert(instance);
+                replacing.extend(
+                    replaces.filter(|old| !unready.contains(old)).map(|old| (instance, old)),
+                );
+            }
             What::Ready { instance } => {
-                if let Some(old) = starting.remove(instance) {
-                    replaced.entry(*old).or_insert((*instance, index));
+                unready.remove(instance);
+                if let Some(old) = replacing.remove(instance) {
+                    replaced.entry(old).or_insert((*instance, index));
                 }
             }
             _ => {}
@@ -105,6 +115,11 @@ mod tests {
         "instance 1 began a commit at 0.006 s and the broker accepted it, though its replacement, \
          instance 2, was ready at 0.005 s."
     )]
+    #[case::had_started(
+        replace(Run::driven().start(1, None).ready(1)).end(true),
+        "instance 1 began a commit at 0.007 s and the broker accepted it, though its replacement, \
+         instance 2, was ready at 0.006 s."
+    )]
     #[case::replacement_restarts_later(
         replace(replaced().end(true)),
         "instance 1 began a commit at 0.005 s and the broker accepted it, though its replacement, \
@@ -127,6 +142,9 @@ mod tests {
         replaced().send(Api::InitProducerId).request(|it| it.transactional_id = None).answer(0)
     )]
     #[case::the_replacement(replaced().instance(2).send(Api::InitProducerId).answer(0).end(true))]
+    #[case::replaced_while_it_starts(
+        replace(Run::driven().start(1, None)).send(Api::InitProducerId).answer(0).ready(1).end(true)
+    )]
     #[case::beside_it(Run::driven().start(2, None).ready(2).end(true))]
     #[case::not_claimed(replaced().end(true).setup(|it| it.sink.claims.fencing = false))]
     fn these_are_not_zombies(#[case] run: Run) {
