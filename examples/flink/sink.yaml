@@ -13,3 +13,7 @@ env:
 startup: 60s
 # Two clusters that run one job share no state: Flink relies on its own leader election.
 second_instance: false
+# A transaction that a checkpoint holds is never written again, so its records go with it.
+known_failures:
+  core/commit-after-expiry: lost
+  core/fenced-by-stranger: lost

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::error::Error;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -99,7 +99,7 @@ impl Output {
             hook: Arc::new(Traps::new(Labeller::new(topics, self.records.workload.clone()), None)),
             identify: self.identify(),
             front: Front::default(),
-            listen: Ipv4Addr::LOCALHOST.into(),
+            listen: Default::default(),
         })?;
         let address: SocketAddr = proxy.address(InstanceId(1)).await?;
         Ok(Server::new(address, (proxy, AbortOnDropHandle::new(follower))))

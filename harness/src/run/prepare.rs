@@ -13,6 +13,7 @@ use crate::fault::{FaultError, Labeller, Stage, Traps};
 use crate::history::{BrokerInfo, Claims, Expected, InstanceId, Setup, SinkInfo};
 use crate::journal::Journal;
 use crate::proxy::{Front, Hook, Listen, Proxy, Settings};
+use crate::scenario::TimeoutsFile;
 use crate::sink::{Assignment, CommandLine, Fleet, Source, Terms};
 use crate::toxiproxy::Toxiproxy;
 use crate::wire::{Anonymous, Identify};
@@ -60,7 +61,11 @@ pub(crate) fn setup(run: &Run, prefix: &str, broker: BrokerInfo) -> Setup {
         broker,
         sink: SinkInfo { claims, ..sink.info.clone() },
         topics: sink.topics.of_run(prefix, sink.info.mode),
-        timeouts: sink.timeouts.or(file.timeouts).resolve(),
+        timeouts: sink
+            .timeouts
+            .or(file.timeouts)
+            .or(TimeoutsFile::outlasting(sink.startup))
+            .resolve(),
         expected: Expected { job: sink.job.is_some(), ..file.workload.expected() },
         faults: scenario.faults.iter().map(ToString::to_string).collect(),
         expect: file.expect.clone(),

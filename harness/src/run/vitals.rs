@@ -150,6 +150,8 @@ impl Vitals {
             | Api::ApiVersions
                 if !driven && instance.reading && self.faults_in_force.is_empty() =>
             {
+                // Nor is its reply a sign of work.
+                self.awaited.remove(&request.id);
                 return;
             }
             Api::JoinGroup => self.longest_session = self.longest_session.max(timeout),
@@ -310,6 +312,15 @@ mod tests {
         assert_eq!(after(crashes(5)).stall(at(10), 60 * SECOND), None);
         let fault = (0, What::Fired { fault: 0, told: String::new() });
         assert_eq!(after([fault].into_iter().chain(crashes(9))).stall(at(10), 60 * SECOND), None);
+    }
+
+    #[test]
+    fn a_pipeline_that_opens_a_producer_at_each_checkpoint_is_idle() {
+        let reply =
+            serde_json::json!({"type": "reply", "request": 0, "origin": "broker", "error": 0});
+        let reply = serde_json::from_value(reply).unwrap();
+        let vitals = after([(8, request(Api::InitProducerId, None)), (8, reply)]);
+        assert_eq!(vitals.idle_for(at(9)), 9 * SECOND);
     }
 
     #[test]

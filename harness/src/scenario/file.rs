@@ -101,6 +101,10 @@ pub(crate) struct TimeoutsFile {
     pub delivery: Option<Span>,
 }
 
+const USUAL_TRANSACTION: Duration = Duration::from_secs(20);
+/// A broker's default `transaction.max.timeout.ms`.
+pub(super) const LONGEST_TRANSACTION: Duration = Duration::from_secs(900);
+
 impl TimeoutsFile {
     /// These timeouts, with `other`'s where one is not set.
     pub fn or(self, other: Self) -> Self {
@@ -111,8 +115,14 @@ impl TimeoutsFile {
         }
     }
 
+    /// A transaction timeout that does not pass by itself while a sink is started again.
+    pub fn outlasting(startup: Duration) -> Self {
+        let transaction = startup.saturating_mul(2).clamp(USUAL_TRANSACTION, LONGEST_TRANSACTION);
+        Self { transaction: Some(Span(transaction)), ..Self::default() }
+    }
+
     pub fn resolve(self) -> Timeouts {
-        let transaction = self.transaction.map_or(Duration::from_secs(20), |span| span.0);
+        let transaction = self.transaction.map_or(USUAL_TRANSACTION, |span| span.0);
         // Clients refuse a delivery timeout that is above the transaction's.
         let default = transaction.min(Duration::from_secs(10));
         Timeouts {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::file::LONGEST_TRANSACTION;
 use super::{End, EndWord, FaultFile, Gate, Occasion, PlannedFault, ScenarioFile, Trigger};
 use crate::document::{Objection, typed};
 use crate::fault::{self, Lasting, Profile, Strikes};
@@ -46,7 +47,7 @@ fn broker(file: &ScenarioFile) -> Result<(), Objection> {
 
 fn timeouts(file: &ScenarioFile) -> Result<(), Objection> {
     let timeouts = file.timeouts.resolve();
-    if !(Duration::from_secs(1)..=Duration::from_secs(900)).contains(&timeouts.transaction) {
+    if !(Duration::from_secs(1)..=LONGEST_TRANSACTION).contains(&timeouts.transaction) {
         return Err(Objection::new(
             "transaction",
             "clients and brokers refuse this transaction timeout",

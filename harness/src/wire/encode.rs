@@ -21,7 +21,7 @@ pub(crate) struct Header {
 }
 
 /// One uncompressed batch of at least one record.
-#[cfg(test)]
+#[cfg(any(test, feature = "internals"))]
 pub(crate) fn batch(header: Header, records: &[Record]) -> Bytes {
     batch_at(header, records, &vec![now(); records.len()])
 }

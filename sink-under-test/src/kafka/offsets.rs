@@ -21,5 +21,7 @@ pub(crate) fn offsets(
         Ok(_) => Code::OffsetNotAvailable,
         Err(error) => error.rdkafka_error_code().unwrap_or(Code::Fail),
     };
+    // librdkafka would remember that the partition has no leader, and never ask again.
+    drop(client.fetch_metadata(Some(topic), timeout));
     Err(Failure::new(Class::Retriable, code))
 }

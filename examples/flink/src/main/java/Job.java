@@ -44,7 +44,12 @@ public final class Job {
   public static void main(String[] arguments) throws Exception {
     var flink = StreamExecutionEnvironment.createLocalEnvironment(1, settings());
     flink.fromSource(source(), WatermarkStrategy.noWatermarks(), "input").sinkTo(sink());
-    flink.execute();
+    try {
+      flink.execute();
+    } catch (Exception failure) {
+      failure.printStackTrace();
+      Runtime.getRuntime().halt(1);
+    }
   }
 
   private static KafkaSource<Message> source() {
@@ -75,8 +80,8 @@ public final class Job {
     settings.setString("execution.checkpointing.dir", CHECKPOINTS.toUri().toString());
     settings.setString(
         "execution.checkpointing.externalized-checkpoint-retention", "RETAIN_ON_CANCELLATION");
-    settings.setString("restart-strategy.type", "fixed-delay");
-    settings.setString("restart-strategy.fixed-delay.attempts", "100");
+    // Some failures end the task manager, and a local cluster gets no other: the process must exit.
+    settings.setString("restart-strategy.type", "none");
     settings.setString("io.tmp.dirs", CHECKPOINTS.toString());
     settings.setString("rest.bind-address", "127.0.0.1");
     settings.setString("jobmanager.bind-host", "127.0.0.1");
