@@ -41,7 +41,10 @@ impl Outline {
         for event in Parser::new_from_str(text) {
             let (event, span) = event.map_err(|error| {
                 let place = (error.marker().line(), error.marker().col() + 1);
-                (place, format!("this is not YAML: {}", error.info()))
+                // It comes with text that is pasted from a web page, and cannot be seen.
+                let pasted = text.lines().take(place.0).position(|line| line.contains('\u{a0}'));
+                let hint = pasted.map(|at| format!(" (line {} has a no-break space)", at + 1));
+                (place, format!("this is not YAML: {}{}", error.info(), hint.unwrap_or_default()))
             })?;
             let mut node =
                 Node { place: (span.start.line(), span.start.col() + 1), ..Node::default() };

@@ -25,11 +25,10 @@ enum Setting {
 impl Cause {
     /// `None` unless the run failed. `kind` is the violation that matters, if it is known.
     pub fn of(played: &Played, kind: Option<Kind>) -> Option<Self> {
-        let first = played
-            .judgement
-            .violations
-            .first()
-            .filter(|_| played.judgement.verdict == Verdict::Fail)?;
+        let violations = &played.judgement.violations;
+        // What else a zombie breaks depends on its race with the replacement.
+        let first = violations.iter().find(|it| it.kind == Kind::Zombie).or(violations.first());
+        let first = first.filter(|_| played.judgement.verdict == Verdict::Fail)?;
         let events = played.history.events.iter().map(|event| &event.what);
         let settings = events.skip_while(|what| !matches!(what, What::Triggered { .. })).map(
             |what| match what {

@@ -113,10 +113,17 @@ impl Frontier {
         let wear = |schedule: &Schedule| {
             schedule.placements.last().map_or(0, |last| self.coverage.tries(last))
         };
-        let costs =
-            self.waiting.iter().map(|(cost, schedule)| cost + wear(schedule).min(MOST_WEAR));
-        let (place, _) = costs.enumerate().min_by_key(|(_, cost)| *cost)?;
-        let (_, schedule) = self.waiting.remove(place);
+        let (mut place, mut lowest) = (None, u32::MAX);
+        for (at, (cost, schedule)) in self.waiting.iter().enumerate() {
+            // Wear is slow to look up, and most of the tens of thousands lose without it.
+            if *cost < lowest
+                && let worn = cost + wear(schedule).min(MOST_WEAR)
+                && worn < lowest
+            {
+                (place, lowest) = (Some(at), worn);
+            }
+        }
+        let (_, schedule) = self.waiting.remove(place?);
         schedule.placements.last().inspect(|last| self.coverage.try_out(last));
         Some(schedule)
     }

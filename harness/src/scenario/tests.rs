@@ -102,6 +102,7 @@ fn alias_bomb() -> String {
 #[rstest]
 #[case::empty(String::new(), "a scenario is a mapping")]
 #[case::tab("version: 1\nworkload:\n\tbatches: 1".into(), "tab")]
+#[case::no_break_space("version:\u{a0}1\ndescription: A.".into(), "line 1 has a no-break space")]
 #[case::twice(format!("{PLAIN}version: 1"), "duplicate")]
 #[case::two_documents(format!("{PLAIN}---\n{PLAIN}"), "more than one document")]
 #[case::large("#".repeat(2 << 20), "limit of 1 MiB")]

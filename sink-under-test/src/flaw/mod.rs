@@ -5,6 +5,7 @@
 mod commits_aborted;
 mod commits_mid_bundle;
 mod early_acknowledgement;
+mod fenced_as_committed;
 mod forgets_expired;
 mod gives_up;
 mod holds_silently;
@@ -21,7 +22,9 @@ mod replay_drops_headers;
 mod replay_empties_nulls;
 mod replay_omits_progress;
 mod replay_reverses;
+mod replays_failed_commit;
 mod replays_memory_only;
+mod resumes_one_late;
 mod single_replay;
 mod stashes_batch;
 mod support;
@@ -55,6 +58,9 @@ static LISTED: &[&Flaw] = &[
     &timer_repeats_bundle::FLAW,
     &last_key_for_null::FLAW,
     &stashes_batch::FLAW,
+    &fenced_as_committed::FLAW,
+    &replays_failed_commit::FLAW,
+    &resumes_one_late::FLAW,
 ];
 
 /// Shows too seldom for a check that every flaw is found.
