@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
 use onecopy::explore::pinned;
 use onecopy::history::History;
@@ -11,6 +12,9 @@ pub struct Args {
     /// A scenario file, a built-in scenario, or a failed run's folder
     #[arg(value_name = "SCENARIO | RUN")]
     target: PathBuf,
+    /// How long to try smaller scenarios
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration)]
+    budget: Duration,
     #[command(flatten)]
     search: SearchArgs,
 }
@@ -31,7 +35,8 @@ impl Args {
                 .map_err(|_| Failure::usage("name one scenario, not a suite"))?;
             scenario
         };
-        let (sink, options) = (search.sink.spec()?, search.options());
+        let (sink, mut options) = (search.sink.spec()?, search.options());
+        options.budget = self.budget;
         Invocation { sink: &sink, broker: search.broker.options(), timeout: None, out: &search.out }
             .play(async |runner, on| {
                 search.tell(runner.shrink(&sink, &scenario, &options, on).await)

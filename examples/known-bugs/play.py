@@ -62,7 +62,7 @@ def runs_as_documented(play: Play, repeat: int, out: Path) -> int:
     for run in json.loads((out / "report.json").read_text())["runs"]:
         if play.violation is None:
             count += run["verdict"] == "pass"
-        elif run["verdict"] == "fail" and run["scenario"] != "core/no-fault":
+        elif run["verdict"] == "fail" and run["scenario"] != "fault-free":
             kinds = [violation["kind"] for violation in run["violations"]]
             kept = [file.read_text(errors="replace") for file in (out / run["evidence"]).iterdir()]
             shown = any(play.evidence in text for text in [json.dumps(run), *kept])

@@ -22,5 +22,6 @@ for line in map(json.loads, sys.stdin):
         value, key = b64decode(line["value"]), b64decode(line["key"])
         producer.send(environ["ONECOPY_OUTPUT_TOPIC"], value, key, partition=line["partition"])
     elif line["type"] == "commit":
+        producer.flush()  # Without it, 2.2.14 can hang for another reason.
         producer.commit_transaction()
         print(json.dumps({**line, "type": "committed"}), flush=True)

@@ -81,6 +81,7 @@ impl<'a> Ledger<'a> {
         player: &Player,
         scenario: &Scenario,
         failed: Played,
+        budget: Duration,
         on: &mut (dyn FnMut(Update<'_>) + Send),
     ) -> Result<(), RunError> {
         let Some(seen) = Cause::of(&failed, None) else { return Ok(()) };
@@ -90,7 +91,7 @@ impl<'a> Ledger<'a> {
             after.as_secs_f64(),
             scenario.name()
         )));
-        let shrunk = shrink(player, scenario, failed, seen.kind).await;
+        let shrunk = shrink(player, scenario, failed, seen.kind, budget, on).await;
         let cause = Cause::of(&shrunk.example, Some(seen.kind)).unwrap_or(seen);
         if let Some(known) = self.explains(cause) {
             known.causes.push(seen);

@@ -31,7 +31,8 @@ pub use replay::pinned;
 #[non_exhaustive]
 pub struct Options {
     pub out: PathBuf,
-    /// How long to search. A failure found in that time is still shrunk afterwards.
+    /// How long to search. A failure found in that time is still shrunk afterwards. For
+    /// [`Runner::shrink`](crate::run::Runner::shrink), how long to try smaller scenarios.
     pub budget: Duration,
     pub seed: u64,
     /// How many runs at once. By default it follows from the cores and the sink's start-up.

@@ -24,6 +24,8 @@ use crate::scenario::Scenario;
 use crate::sink::SinkSpec;
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
+/// For each finding. `onecopy shrink` can go on from there.
+const SHRINKING: Duration = Duration::from_secs(120);
 
 type Attempt = (Schedule, Scenario, Result<Played, RunError>);
 
@@ -155,7 +157,9 @@ impl Search<'_> {
         }
         match Cause::of(&played, None) {
             Some(cause) if self.ledger.explains(cause).is_some() => {}
-            Some(_) => self.ledger.shrink(&self.player, &scenario, played, self.on).await?,
+            Some(_) => {
+                self.ledger.shrink(&self.player, &scenario, played, SHRINKING, self.on).await?
+            }
             None if verdict == Verdict::Pass => self.ledger.report.runs.push(played.report()),
             // A step that was not reached is told in the coverage.
             None if verdict == Verdict::Skipped || !all_fired => {}

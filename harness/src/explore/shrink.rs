@@ -1,6 +1,6 @@
 //! Makes a failing scenario as small as it can be while it gives the same violation as often.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
@@ -23,6 +23,11 @@ const RELIABLE_RUNS: u32 = 3;
 /// A rare failure is looked for in at most this many runs, or until it has shown a few times.
 const MOST_RUNS: u32 = 200;
 const ENOUGH_FAILURES: u32 = 4;
+/// An edit of a rare failure is played this many times at once, until it has shown enough.
+const RUNS_AT_ONCE: u32 = 5;
+
+/// As good as for ever, and no overflow.
+const LONGEST_BUDGET: Duration = Duration::from_secs(1 << 30);
 
 pub(super) struct Shrunk {
     pub scenario: Scenario,
@@ -36,6 +41,8 @@ pub(super) struct Shrunk {
 struct Bar {
     runs: u32,
     failures: u32,
+    /// No more runs are spent on an edit after this.
+    deadline: Instant,
 }
 
 impl Runner {
@@ -63,7 +70,10 @@ impl Runner {
                 tried.add(player.trial(scenario, RATE_RUNS, None).await?);
             }
             match tried.example {
-                Some(failed) => ledger.shrink(&player, scenario, failed, on).await.map(|()| None),
+                Some(failed) => ledger
+                    .shrink(&player, scenario, failed, options.budget, on)
+                    .await
+                    .map(|()| None),
                 None => Ok(Some(format!(
                     "{} did not fail in {} runs, so there is nothing to shrink",
                     scenario.name(),
@@ -83,10 +93,12 @@ pub(super) async fn shrink(
     scenario: &Scenario,
     failed: Played,
     kind: Kind,
+    budget: Duration,
+    on: &mut (dyn FnMut(Update<'_>) + Send),
 ) -> Shrunk {
     let scenario = bare(scenario, kind);
     let (scenario, trial) =
-        smallest(player, &scenario, kind).await.unwrap_or((scenario, Trial::default()));
+        smallest(player, &scenario, kind, budget, on).await.unwrap_or((scenario, Trial::default()));
     Shrunk {
         scenario,
         runs: trial.runs,
@@ -110,9 +122,15 @@ async fn smallest(
     player: &Player,
     scenario: &Scenario,
     kind: Kind,
+    budget: Duration,
+    on: &mut (dyn FnMut(Update<'_>) + Send),
 ) -> Result<(Scenario, Trial), RunError> {
+    let deadline = Instant::now() + budget.min(LONGEST_BUDGET);
     let mut first = player.trial(scenario, RELIABLE_RUNS, Some(kind)).await?;
-    while first.failures < first.runs && first.failures < ENOUGH_FAILURES && first.runs < MOST_RUNS
+    while first.failures < first.runs
+        && first.failures < ENOUGH_FAILURES
+        && first.runs < MOST_RUNS
+        && Instant::now() < deadline
     {
         first.add(player.trial(scenario, RATE_RUNS, Some(kind)).await?);
     }
@@ -121,14 +139,22 @@ async fn smallest(
     }
     let reliable = first.failures == first.runs;
     let bar = if reliable {
-        Bar { runs: RELIABLE_RUNS, failures: RELIABLE_RUNS }
+        Bar { runs: RELIABLE_RUNS, failures: RELIABLE_RUNS, deadline }
     } else {
         // Five failures are to be expected, so an edit that keeps the rate is seldom passed over.
-        Bar { runs: (5 * first.runs / first.failures).min(MOST_RUNS), failures: 2 }
+        Bar { runs: (5 * first.runs / first.failures).min(MOST_RUNS), failures: 2, deadline }
     };
     let mut stages = vec![scenario.clone()];
     while let Some(smaller) = smaller(player, &stages[stages.len() - 1], kind, bar).await? {
+        let (faults, workload) = (smaller.faults.len(), &smaller.file.workload);
+        on(Update::Note(&format!(
+            "down to faults: {faults}, batches: {}, records: {}, partitions: {}",
+            workload.batches, workload.records, workload.partitions
+        )));
         stages.push(smaller);
+    }
+    if Instant::now() >= deadline {
+        on(Update::Note("the time for shrinking is over, so a smaller scenario may exist"));
     }
     // A few runs can be lucky: go back until the failure is about as frequent as it was.
     let (runs, needed) =
@@ -154,11 +180,15 @@ async fn smaller(
     bar: Bar,
 ) -> Result<Option<Scenario>, RunError> {
     let holds = async |edited: &Scenario| {
-        // Most edits of a scenario that always fails show in one run that they do not hold.
-        let scouts = u32::from(bar.failures == bar.runs);
-        let mut trial = player.trial(edited, scouts, Some(kind)).await?;
-        if trial.failures == scouts {
-            trial.add(player.trial(edited, bar.runs - scouts, Some(kind)).await?);
+        let mut trial = Trial::default();
+        let is_open = |so_far: &Trial| {
+            so_far.failures < bar.failures
+                && bar.runs - so_far.runs >= bar.failures - so_far.failures
+        };
+        while is_open(&trial) && Instant::now() < bar.deadline {
+            // Most edits of a scenario that always fails show in one run that they do not hold.
+            let runs = if trial.runs == 0 && bar.failures == bar.runs { 1 } else { RUNS_AT_ONCE };
+            trial.add(player.trial(edited, runs.min(bar.runs - trial.runs), Some(kind)).await?);
         }
         Ok::<_, RunError>(trial.failures >= bar.failures)
     };
