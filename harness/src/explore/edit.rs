@@ -1,11 +1,11 @@
-//! The ways in which a scenario can be made smaller.
+//! The ways in which a scenario can be made smaller, or surer to fail.
 
 use std::num::NonZeroU32;
 
 use serde_json::json;
 
-use crate::document::WordOr;
-use crate::history::BatchId;
+use crate::document::{WordOr, typed};
+use crate::history::{Api, BatchId};
 use crate::scenario::{FaultFile, Scenario, ScenarioFile, WhenFile};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub(super) enum Edit {
     NoBundles,
     NoSettings,
     NoTimeouts,
+    /// One more fault: the first such request after the fault at this place is slow.
+    Delay(Api, usize),
 }
 
 impl Edit {
@@ -60,6 +62,11 @@ impl Edit {
             .collect()
     }
 
+    pub fn delays(file: &ScenarioFile) -> impl Iterator<Item = Self> {
+        let apis = [Api::InitProducerId, Api::Produce, Api::TxnOffsetCommit, Api::EndTxn];
+        (0..file.faults.len()).flat_map(move |place| apis.map(|api| Self::Delay(api, place)))
+    }
+
     /// `None` if the edit changes nothing, or leaves no valid scenario.
     pub fn apply(self, scenario: &Scenario) -> Option<Scenario> {
         let mut file = scenario.file.clone();
@@ -88,6 +95,11 @@ impl Edit {
             Self::NoSettings => (file.sink.settings, file.sink.guarantees) = Default::default(),
             Self::NoTimeouts if file.faults.is_empty() => file.timeouts = Default::default(),
             Self::NoTimeouts => {}
+            Self::Delay(api, place) => {
+                let when = json!({"request": api, "during": place + 1});
+                file.faults
+                    .push(typed(json!({"when": when, "do": "delay_request", "for": "1s"})).ok()?);
+            }
         }
         Scenario::from_file(scenario.name(), file)
             .ok()

@@ -111,7 +111,11 @@ impl Frontier {
 
     pub fn next(&mut self) -> Option<Schedule> {
         let wear = |schedule: &Schedule| {
-            schedule.placements.last().map_or(0, |last| self.coverage.tries(last))
+            match &schedule.placements[..] {
+                // The likeliest moves get their turn on every ground.
+                [only] if only.step.rank() + only.action.rank == 0 => 0,
+                placements => placements.last().map_or(0, |last| self.coverage.tries(last)),
+            }
         };
         let (mut place, mut lowest) = (None, u32::MAX);
         for (at, (cost, schedule)) in self.waiting.iter().enumerate() {

@@ -20,6 +20,7 @@ const RATE_RUNS: u32 = 20;
 const RELIABLE: u32 = 19;
 /// An edit of a scenario that always fails must fail this many times in a row.
 const RELIABLE_RUNS: u32 = 3;
+const CERTAIN_RUNS: u32 = 10;
 /// A rare failure is looked for in at most this many runs, or until it has shown a few times.
 const MOST_RUNS: u32 = 200;
 const ENOUGH_FAILURES: u32 = 4;
@@ -127,6 +128,14 @@ async fn smallest(
 ) -> Result<(Scenario, Trial), RunError> {
     let deadline = Instant::now() + budget.min(LONGEST_BUDGET);
     let mut first = player.trial(scenario, RELIABLE_RUNS, Some(kind)).await?;
+    let mut scenario = scenario.clone();
+    if first.failures < first.runs
+        && let Some(widened) = widen(player, &scenario, kind).await?
+    {
+        on(Update::Note("it is a race, and a delayed request makes it fail every time"));
+        (scenario, first) = widened;
+    }
+    let scenario = &scenario;
     while first.failures < first.runs
         && first.failures < ENOUGH_FAILURES
         && first.runs < MOST_RUNS
@@ -170,6 +179,26 @@ async fn smallest(
         }
     }
     Ok(best.unwrap_or((scenario.clone(), first)))
+}
+
+/// The scenario with one request delayed, if that turns a race into a certainty.
+async fn widen(
+    player: &Player,
+    scenario: &Scenario,
+    kind: Kind,
+) -> Result<Option<(Scenario, Trial)>, RunError> {
+    let candidates: Vec<_> =
+        Edit::delays(&scenario.file).filter_map(|edit| edit.apply(scenario)).collect();
+    let scouts = join_all(candidates.iter().map(|it| player.trial(it, 1, Some(kind)))).await;
+    for (candidate, scout) in candidates.into_iter().zip(scouts) {
+        if scout?.failures == 1 {
+            let trial = player.trial(&candidate, CERTAIN_RUNS, Some(kind)).await?;
+            if trial.failures == trial.runs {
+                return Ok(Some((candidate, trial)));
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// Tries every edit at once, and then all those that held together.

@@ -4,6 +4,7 @@
 
 mod commits_aborted;
 mod commits_mid_bundle;
+mod drops_invalid_batch;
 mod early_acknowledgement;
 mod fenced_as_committed;
 mod forgets_expired;
@@ -22,7 +23,6 @@ mod replay_drops_headers;
 mod replay_empties_nulls;
 mod replay_omits_progress;
 mod replay_reverses;
-mod replays_failed_commit;
 mod replays_memory_only;
 mod resumes_one_late;
 mod single_replay;
@@ -59,7 +59,7 @@ static LISTED: &[&Flaw] = &[
     &last_key_for_null::FLAW,
     &stashes_batch::FLAW,
     &fenced_as_committed::FLAW,
-    &replays_failed_commit::FLAW,
+    &drops_invalid_batch::FLAW,
     &resumes_one_late::FLAW,
 ];
 

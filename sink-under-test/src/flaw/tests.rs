@@ -29,11 +29,6 @@ fn late_commit_reply(cluster: &Cluster, start: &dyn Fn() -> Sink) {
     no_fault(cluster, start);
 }
 
-fn commit_lands_and_fails(cluster: &Cluster, start: &dyn Fn() -> Sink) {
-    cluster.script(Call::Commit, [Fate::LandsAndFails(Abortable)]);
-    no_fault(cluster, start);
-}
-
 fn fed_again(cluster: &Cluster, start: &dyn Fn() -> Sink) {
     no_fault(cluster, start);
     no_fault(cluster, start);
@@ -96,7 +91,6 @@ fn comes_through(story: Story, install: impl Fn(Parts) -> Parts) -> bool {
 #[case("commits-mid-bundle", no_fault)]
 #[case("last-key-for-null", no_fault)]
 #[case("fenced-as-committed", dies_at_commit::<false>)]
-#[case("replays-failed-commit", commit_lands_and_fails)]
 fn a_flaw_does_harm_where_the_sound_sink_does_none(#[case] name: &str, #[case] story: Story) {
     assert!(comes_through(story, |parts| parts));
     assert!(!comes_through(story, |parts| named(name).unwrap().install(parts)));
