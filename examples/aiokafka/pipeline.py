@@ -9,7 +9,7 @@ import logging
 from os import environ
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, OutOfOrderSequenceNumber
 
 ID, INPUT = environ["ONECOPY_ID"], environ["ONECOPY_INPUT_TOPIC"]
 Polled = dict[TopicPartition, list[ConsumerRecord[bytes, bytes]]]
@@ -49,6 +49,8 @@ async def main() -> None:
         if polled := await consumer.getmany(timeout_ms=1000):
             try:
                 await copy(producer, polled)
+            except OutOfOrderSequenceNumber:
+                raise  # It follows any refused write, and no abort mends it.
             except KafkaError:
                 logging.getLogger(__name__).exception("aborting")
                 await producer.abort_transaction()  # After a fatal error, this raises too.

@@ -42,7 +42,7 @@ pub(super) struct Shrunk {
 struct Bar {
     runs: u32,
     failures: u32,
-    /// No more runs are spent on an edit after this.
+    /// No more runs are spent on an edit of a rare failure after this.
     deadline: Instant,
 }
 
@@ -161,6 +161,9 @@ async fn smallest(
             workload.batches, workload.records, workload.partitions
         )));
         stages.push(smaller);
+        if Instant::now() >= deadline {
+            break;
+        }
     }
     if Instant::now() >= deadline {
         on(Update::Note("the time for shrinking is over, so a smaller scenario may exist"));
@@ -214,9 +217,10 @@ async fn smaller(
             so_far.failures < bar.failures
                 && bar.runs - so_far.runs >= bar.failures - so_far.failures
         };
-        while is_open(&trial) && Instant::now() < bar.deadline {
+        let is_certain = bar.failures == bar.runs;
+        while is_open(&trial) && (is_certain || Instant::now() < bar.deadline) {
             // Most edits of a scenario that always fails show in one run that they do not hold.
-            let runs = if trial.runs == 0 && bar.failures == bar.runs { 1 } else { RUNS_AT_ONCE };
+            let runs = if trial.runs == 0 && is_certain { 1 } else { RUNS_AT_ONCE };
             trial.add(player.trial(edited, runs.min(bar.runs - trial.runs), Some(kind)).await?);
         }
         Ok::<_, RunError>(trial.failures >= bar.failures)

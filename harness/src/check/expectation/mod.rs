@@ -5,6 +5,8 @@
 //! instance 1   starts, exits, starts
 //! ```
 
+mod slow_broker;
+
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
@@ -49,7 +51,19 @@ pub(super) fn unsettled(case: &Case) -> impl Iterator<Item = String> {
 }
 
 fn outcomes(case: &Case) -> impl Iterator<Item = Outcome> {
-    case.history.setup.expect.iter().map(|line| match line {
+    let slow = slow_broker::told(case);
+    case.history.setup.expect.iter().map(move |line| match (outcome(case, line), &slow) {
+        (Outcome::Broken(clause, _) | Outcome::Lacking(clause), Some(slow))
+            if !matches!(line, Expectation::MemoryBelow(_)) =>
+        {
+            Outcome::Unmeasured(format!("{clause}, but {slow}"))
+        }
+        (outcome, _) => outcome,
+    })
+}
+
+fn outcome(case: &Case, line: &Expectation) -> Outcome {
+    match line {
         Expectation::NoRestart => no_restart(case),
         Expectation::UnhealthyThenHealthy => unhealthy_then_healthy(case),
         Expectation::Error { contains, fatal, count } => {
@@ -70,7 +84,7 @@ fn outcomes(case: &Case) -> impl Iterator<Item = Outcome> {
         Expectation::MemoryBelow(limit) => memory_below(case, *limit),
         Expectation::StopsWithin(limit) => stops_within(case, *limit),
         Expectation::HoldsAtBatch(batch) => holds_at(case, BatchId(*batch)),
-    })
+    }
 }
 
 fn matching(case: &Case, is_it: impl Fn(&What) -> bool) -> Vec<usize> {

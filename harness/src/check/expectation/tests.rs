@@ -3,6 +3,7 @@ use rstest::rstest;
 use super::*;
 use crate::check::Verdict;
 use crate::check::made_up::Run;
+use crate::history::{Api, Moment};
 
 const ONE: InstanceId = InstanceId(1);
 
@@ -178,4 +179,26 @@ fn a_line_with_no_measurement_is_not_a_pass(
 ) {
     let reasons = expecting(line, run).reasons();
     assert!(reasons.ends_with(why), "{reasons}");
+}
+
+#[rstest]
+#[case::starved(Run::clean(), 2, Verdict::Inconclusive)]
+#[case::on_time(Run::clean(), 3, Verdict::Fail)]
+#[case::slowed_by_a_fault(Run::clean().fault("it was paused"), 2, Verdict::Fail)]
+fn a_slow_broker_excuses_a_restart_only_with_no_fault_in_force(
+    #[case] run: Run,
+    #[case] timeout_ms: u64,
+    #[case] verdict: Verdict,
+) {
+    let timeout = Duration::from_millis(timeout_ms);
+    let run = run.start(1, None).start(1, None);
+    let run = run.send(Api::InitProducerId).answer(0).setup(|it| {
+        (it.timeouts.delivery, it.timeouts.call) = (timeout, Duration::from_secs(10));
+    });
+    let mut run = expecting("no_restart", run);
+    // The writes of the clean run come before the fault, and are not to count.
+    for event in run.history.events.iter_mut().rev().skip(2) {
+        event.at = Moment(0);
+    }
+    assert_eq!(run.judge().verdict, verdict);
 }

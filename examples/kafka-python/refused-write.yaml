@@ -1,0 +1,8 @@
+# TRUST_COMMIT=1 onecopy run refused-write.yaml --sink sink.yaml
+version: 1
+description: A write is refused, and its replay is then out of sequence.
+workload: {batches: 2, records: 1, partitions: 1}
+faults:
+  - when: {request: Produce, batch: 2}
+    do: error
+    code: INVALID_RECORD
