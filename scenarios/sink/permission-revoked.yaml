@@ -1,7 +1,9 @@
 version: 1
 description: Writes are forbidden for a while. The sink says so once, drops nothing and keeps trying.
 tags: [refusal]
-sink: {mode: driven, needs: [health, settings]}
+# The write must wait for the change, however long a busy broker takes over it.
+sink: {mode: driven, needs: [health], settings: {request_timeout: 1m}}
+timeouts: {transaction: 2m, delivery: 1m}
 faults:
   - when: {request: Produce, batch: 2}
     do: revoke_permission

@@ -187,7 +187,8 @@ mod slow {
     #[test]
     #[ignore = "needs confluent-kafka: run .ci/examples"]
     fn librdkafka_hangs_after_it_has_bootstrapped_again() {
-        play_python(&Folder::new(), "env: {RECOVERY: rebootstrap}", &["core/outage-mid-batch"])
-            .fails("core/outage-mid-batch", Kind::Stuck);
+        let scenario = "core/outage-mid-batch";
+        let finished = play_python(&Folder::new(), "env: {RECOVERY: rebootstrap}", &[scenario]);
+        assert!(finished.all_pass().run_of(scenario).remarks.concat().contains("closed as idle"));
     }
 }
