@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::catalog::Kind;
 use super::codes::Code;
 use super::kind::KINDS;
-use super::{ErrorClass, Lasting, Profile, Strikes, realistic_errors};
+use super::{Lasting, Profile, Strikes, realistic_errors};
 use crate::history::{Api, Leg};
 use crate::scenario;
 
@@ -111,7 +111,7 @@ fn terms(profile: Profile) -> String {
 fn codes(schema: &Value) -> String {
     let names = schema["oneOf"][0]["enum"].clone();
     let apis: Vec<Api> = serde_json::from_value(names).unwrap();
-    let mut rows: Vec<((i16, &str, ErrorClass), [Vec<String>; 2])> = Vec::new();
+    let mut rows: Vec<(_, [Vec<String>; 2])> = Vec::new();
     for api in apis {
         let after = realistic_errors(api, Leg::Reply);
         for error @ (name, class) in realistic_errors(api, Leg::Request) {

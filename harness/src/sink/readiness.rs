@@ -94,7 +94,9 @@ impl Readiness {
                         .until(|it| matches!(it, What::Request(r) if r.instance == instance))
                         .await;
                 }
-                Sign::Log(_) => drop(futures::future::OptionFuture::from(printed).await),
+                Sign::Log(_) => {
+                    futures::future::OptionFuture::from(printed).await;
+                }
                 Sign::Port(port) => {
                     let address = format!("{}:{}", Ipv4Addr::LOCALHOST, expand(port, environment));
                     while TcpStream::connect(&address).await.is_err() {
