@@ -64,7 +64,7 @@ mod python {
     #[case("offsets-outside", "core/kill-before-offsets", Kind::Duplicate)]
     #[case("offsets-first", "core/kill-before-commit", Kind::Lost)]
     #[case("no-rewind", "core/refused-produce", Kind::Lost)]
-    #[case("unfenced-assignment", "core/second-instance", Kind::Duplicate)]
+    #[case("unfenced-assignment", "core/paused-replaced-woken", Kind::Duplicate)]
     #[case("unfenced-group", "core/paused-replaced-woken", Kind::Duplicate)]
     #[case("reads-uncommitted", "core/aborted-input", Kind::Unexpected)]
     #[ignore = "needs confluent-kafka: run .ci/examples python"]

@@ -70,7 +70,9 @@ impl Identify for Recogniser {
         let valueless = || record.value.is_none_or(<[u8]>::is_empty).then(by_key).flatten();
         match &self.rule {
             IdRule::AsFed => {
-                record.value.and_then(|v| number_after(VALUE_PREFIX, v)).or_else(by_key)
+                let as_fed = record.value.and_then(|v| number_after(VALUE_PREFIX, v));
+                // A sink that has parsed the value may write it with other spaces, or in another order.
+                as_fed.or_else(by_key).or_else(|| at_pointer(record.value, "/id"))
             }
             IdRule::Key => spelt_id(record.key?),
             IdRule::Header(name) => {

@@ -70,6 +70,7 @@ fn a_changed_record_keeps_its_id_and_differs(
 }
 
 #[rstest]
+#[case(IdRule::AsFed, |r: &mut Record| (r.key, r.value) = (None, text(r#"{"at": 1, "id": 14}"#)))]
 #[case(IdRule::Key, |r: &mut Record| (r.key, r.value) = (text("14"), text("x")))]
 #[case(IdRule::Header("n".into()), |r: &mut Record| r.headers.push(("n".into(), text("id-14"))))]
 #[case(IdRule::JsonPointer("/in/id".into()), |r: &mut Record| r.value = text(r#"{"in":{"id":14}}"#))]
