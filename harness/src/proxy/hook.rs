@@ -96,3 +96,8 @@ pub(crate) enum Treatment {
         answered: oneshot::Sender<Reply>,
     },
 }
+
+/// Lets every connection and frame pass.
+pub(crate) struct NoFaults;
+
+impl Hook for NoFaults {}

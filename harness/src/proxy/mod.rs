@@ -26,7 +26,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub(crate) use front::Front;
-pub(crate) use hook::{Admission, BadCertificate, Decision, Hook, Treatment};
+pub(crate) use hook::{Admission, BadCertificate, Decision, Hook, NoFaults, Treatment};
 use hub::Hub;
 use switch::Order;
 

@@ -12,7 +12,7 @@ use crate::client::{Client, NewTopic};
 use crate::fault::{FaultError, Labeller, Stage, Traps};
 use crate::history::{BrokerInfo, Claims, Expected, InstanceId, Setup, SinkInfo};
 use crate::journal::Journal;
-use crate::proxy::{Front, Hook, Listen, Proxy, Settings};
+use crate::proxy::{Front, Hook, Listen, NoFaults, Proxy, Settings};
 use crate::scenario::TimeoutsFile;
 use crate::sink::{Assignment, CommandLine, Fleet, Source, Terms};
 use crate::toxiproxy::Toxiproxy;
@@ -164,9 +164,6 @@ pub(super) async fn run_command(
 
 /// A plaintext way to the broker on which no fault acts, and its address.
 pub(super) async fn bare_proxy(client: &Client) -> io::Result<(Proxy, String)> {
-    struct NoFaults;
-    impl Hook for NoFaults {}
-
     let proxy = Proxy::new(Settings {
         upstream: client.endpoint().clone(),
         journal: Journal::new(),

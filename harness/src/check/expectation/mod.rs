@@ -7,6 +7,7 @@
 
 mod slow_broker;
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
@@ -51,8 +52,9 @@ pub(super) fn unsettled(case: &Case) -> impl Iterator<Item = String> {
 }
 
 fn outcomes(case: &Case) -> impl Iterator<Item = Outcome> {
-    let slow = slow_broker::told(case);
-    case.history.setup.expect.iter().map(move |line| match (outcome(case, line), &slow) {
+    // Most scenarios have no line, and then the history need not be walked.
+    let slow = LazyCell::new(|| slow_broker::told(case));
+    case.history.setup.expect.iter().map(move |line| match (outcome(case, line), &*slow) {
         (Outcome::Broken(clause, _) | Outcome::Lacking(clause), Some(slow))
             if !matches!(line, Expectation::MemoryBelow(_)) =>
         {

@@ -6,7 +6,7 @@ use super::*;
 use crate::client::Endpoint;
 use crate::history::{Mode, What};
 use crate::journal::Journal;
-use crate::proxy::{Hook, Proxy, Settings};
+use crate::proxy::{NoFaults, Proxy, Settings};
 use crate::scenario::TimeoutsFile;
 use crate::sink::SinkSpec;
 use crate::wire::Anonymous;
@@ -14,9 +14,6 @@ use crate::workload::{Records, Workload};
 
 /// A conversation in which `hello` was said and batch 1, the ids 0 to 99, was sent.
 fn conversation(bundles: bool) -> Conversation {
-    struct NoFaults;
-    impl Hook for NoFaults {}
-
     let (journal, sink) = (Journal::new(), SinkSpec::unsupervised("fuzzed"));
     let proxy = Proxy::new(Settings {
         upstream: Endpoint { bootstrap: Vec::new(), security: Default::default() },
