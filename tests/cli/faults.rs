@@ -160,11 +160,17 @@ fn a_late_commit_is_told_as_the_protocols_fault_with_advice() {
     let folder = Folder::new();
     let finished = folder
         .run(&[&repository("examples/kafka-17754")])
-        .fails("late-commit", Kind::Torn)
+        .exits(1)
         .says("KAFKA-17754")
         .says("use a broker with transaction protocol 2");
     let violations = finished.run_of("late-commit").violations;
-    assert!(violations.iter().all(|it| it.cause == Some(Cause::Protocol)), "{}", finished.text);
+    assert!(!violations.is_empty());
+    // If what got in before the late commit is a partition's whole share, and the sink then writes
+    // the batch again, the log shows a duplicate and no tear.
+    for violation in violations {
+        assert!([Kind::Torn, Kind::Duplicate].contains(&violation.kind), "{}", finished.text);
+        assert_eq!(violation.cause, Some(Cause::Protocol), "{}", finished.text);
+    }
 }
 
 #[rstest]
