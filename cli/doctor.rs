@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use onecopy::broker::{self, Finding};
+use onecopy::doctor::{Finding, examine};
 
 use crate::shared::{Outcome, say};
 
@@ -10,7 +10,7 @@ pub struct Args {}
 
 impl Args {
     pub async fn run(self) -> Outcome {
-        for Finding { what, found, needed_for, install, .. } in broker::examine().await {
+        for Finding { what, found, needed_for, install, .. } in examine().await {
             match found {
                 Some(found) => say(format_args!("found    {what}: {found}")),
                 None => say(format_args!("missing  {what}, for {needed_for}\n         {install}")),

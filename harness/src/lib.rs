@@ -4,6 +4,7 @@ pub mod bench;
 pub mod broker;
 pub mod check;
 mod client;
+pub mod doctor;
 mod document;
 pub mod explore;
 mod fault;

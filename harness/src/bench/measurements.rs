@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::{env, fs, io, thread};
+use std::{env, fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -52,7 +52,7 @@ impl Measurements {
     pub const FILE_NAME: &str = "bench.json";
 
     pub(super) fn new(sink: &str, broker: BrokerInfo) -> Self {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let cores = crate::os::cores();
         let plural = if cores == 1 { "" } else { "s" };
         Self {
             version: FORMAT_VERSION,

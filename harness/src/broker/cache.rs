@@ -1,13 +1,10 @@
 //! Folders in the user's cache that are made once, however many processes want them.
 
-use std::{
-    fs::{self, File, TryLockError},
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::error::{BrokerError, Context};
-use crate::os::Scratch;
+use crate::os::{self, Scratch};
 
 /// Returns `parent/name`, which `fill` makes if it is not there. `fill` works in another place, and
 /// the result is moved in one step, so a folder that exists is whole.
@@ -22,14 +19,7 @@ pub(super) async fn once<Filled: Future<Output = Result<(), BrokerError>>>(
     }
     let write = format!("write to {} (ONECOPY_CACHE_DIR names another cache)", parent.display());
     fs::create_dir_all(parent).cannot(&write)?;
-    let lock = File::create(parent.join(format!("{name}.lock"))).cannot(&write)?;
-    // Polled, because a thread that is blocked on the lock could not be cancelled.
-    while let Err(error) = lock.try_lock() {
-        match error {
-            TryLockError::WouldBlock => tokio::time::sleep(Duration::from_millis(50)).await,
-            TryLockError::Error(error) => return Err(error).cannot(&write),
-        }
-    }
+    let _lock = os::lock(&parent.join(format!("{name}.lock"))).await.cannot(&write)?;
     if !folder.exists() {
         let scratch = Scratch::within(parent, name).cannot(&write)?;
         let draft = scratch.path().join(name);

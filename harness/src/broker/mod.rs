@@ -3,7 +3,6 @@
 
 mod cache;
 mod container;
-mod doctor;
 mod error;
 mod external;
 mod kafka;
@@ -24,11 +23,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub use container::container_engine;
 pub(crate) use container::engine;
-pub use doctor::{Finding, examine};
 pub use error::BrokerError;
 pub use kafka::KafkaVersion;
+pub(crate) use kafka::{INSTALL_JAVA, INSTALL_MAVEN, Java, jars};
 pub use options::{Choice, Options};
 pub(crate) use output::LogMark;
 pub(crate) use pool::{Lease, Pool};

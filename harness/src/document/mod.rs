@@ -21,6 +21,11 @@ pub(crate) use typed::typed;
 
 const MAX_BYTES: u64 = 1 << 20;
 
+/// For keys that are left out when a file is written.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// A parsed file that still knows where each of its values stands.
 pub(crate) struct Document {
     origin: String,

@@ -10,7 +10,7 @@ use super::player::Player;
 use super::shrink::{Shrunk, shrink};
 use crate::check::Kind;
 use crate::report::{Report, RunReport, Update};
-use crate::run::{Played, RunError, evidence};
+use crate::run::{Played, RunError, command, evidence};
 use crate::scenario::Scenario;
 use crate::sink::SinkSpec;
 use crate::told::with_causes;
@@ -125,11 +125,8 @@ impl<'a> Ledger<'a> {
         (setup.scenario, setup.description) = (name.to_owned(), scenario.file.description.clone());
 
         let (file, seed) = (found.path.display().to_string(), setup.seed.to_string());
-        let flags = self.options.flags.iter().map(String::as_str);
-        let stress = self.options.stress.then_some("--stress");
-        let reproduce = shell_words::join(
-            ["onecopy", "run", &file, "--seed", &seed].into_iter().chain(flags).chain(stress),
-        );
+        let Options { flags, stress, .. } = self.options;
+        let reproduce = command(&[&file, "--seed", &seed], flags, *stress);
         let violation =
             example.judgement.violations.iter().find(|violation| violation.kind == found.kind);
         let comments = [

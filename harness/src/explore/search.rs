@@ -44,6 +44,7 @@ impl Runner {
         let scenario = clean.scenario().expect("the plain ground is valid");
         let first = async {
             ledger.open()?;
+            self.acquaint(sink).await?.tell(on);
             player.play(scenario.clone()).await
         };
         let first = match first.await {

@@ -58,6 +58,7 @@ impl Runner {
         let mut ledger = Ledger::new(sink, options, Instant::now());
         let outcome = async {
             ledger.open()?;
+            self.acquaint(sink).await?.tell(on);
             let mut player = Player::new(self, sink, options);
             let first = player.play(scenario.clone()).await?;
             player.fit_to(&first, options);

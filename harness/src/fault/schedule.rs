@@ -1,9 +1,11 @@
 //! Runs each fault of a scenario as a task: wait for the trigger, inject, lift.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::{FaultError, State, Strike, Traps};
@@ -15,6 +17,8 @@ use crate::scenario::PlannedFault;
 use crate::sink::Fleet;
 use crate::toxiproxy::{Chain, Toxiproxy};
 use crate::wire::Identify;
+
+const REMOVAL_LIMIT: Duration = Duration::from_secs(20);
 
 /// All that a fault can act on.
 pub(crate) struct Stage {
@@ -44,6 +48,15 @@ impl Stage {
 
     pub fn output_topics(&self) -> Vec<(String, u32)> {
         self.topics.outputs().map(|topic| (topic.clone(), self.partitions)).collect()
+    }
+
+    /// Removes the run's topics and groups.
+    pub async fn remove_names(&self) -> Result<(), String> {
+        let prefix = &self.prefix;
+        match timeout(REMOVAL_LIMIT, self.broker.client().delete_prefixed(prefix)).await {
+            Ok(Ok(())) => Ok(()),
+            _ => Err(format!("the topics and groups named after {prefix} could not be removed")),
+        }
     }
 
     /// On a cluster that we did not start, an id without the prefix may be someone else's.

@@ -26,7 +26,6 @@ const PRODUCER: InstanceId = InstanceId(1);
 /// How long no write may come before the log is read, unless the scenario says otherwise.
 const WATCH: Duration = Duration::from_millis(250);
 const WATCHES: u32 = 10;
-const CLEAN_UP_LIMIT: Duration = Duration::from_secs(20);
 
 pub(super) struct Rig {
     pub stage: Arc<Stage>,
@@ -194,20 +193,14 @@ impl Rig {
     /// Heals, and removes the lab's topics and groups.
     pub async fn clean_up(&self) -> Result<(), LabError> {
         self.heal().await;
-        let (broker, prefix) = (&self.stage.broker, &self.stage.prefix);
         // A broker that onecopy started for this lab goes with it.
-        if broker.control().is_some() {
+        if self.stage.broker.control().is_some() {
             return Ok(());
         }
         // A consumer that still runs would keep its group alive.
         self.usher.turn_away();
         self.stage.proxy.reset(None);
-        match timeout(CLEAN_UP_LIMIT, broker.client().delete_prefixed(prefix)).await {
-            Ok(Ok(())) => Ok(()),
-            _ => Err(LabError::Failed(format!(
-                "the topics and groups that begin with {prefix} could not be removed"
-            ))),
-        }
+        self.stage.remove_names().await.map_err(LabError::Failed)
     }
 
     /// Cleans up, and judges all that was observed.

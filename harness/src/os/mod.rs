@@ -8,13 +8,48 @@ mod scratch;
 #[cfg(test)]
 mod tests;
 
-use std::{env, fs, io, path::PathBuf};
+use std::fs::{self, File, TryLockError};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, io};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 pub(crate) use janitor::Chore;
 pub(crate) use process::{Process, Signals};
 pub(crate) use scratch::Scratch;
+
+/// Elsewhere they run in a virtual machine, whose loopback is not ours.
+pub(crate) const CONTAINERS_RUN_NATIVELY: bool = cfg!(target_os = "linux");
+
+/// Has an `extern "C" fn()` called when the program starts, before its `main`.
+macro_rules! before_main {
+    ($function:path) => {
+        #[used]
+        #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+        #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+        static BEFORE_MAIN: extern "C" fn() = $function;
+    };
+}
+pub(crate) use before_main;
+
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
+}
+
+/// Waits until no other process holds this file, and holds it until it is dropped.
+pub(crate) async fn lock(path: &Path) -> io::Result<File> {
+    let file = File::create(path)?;
+    // Polled, because a thread that is blocked on the lock could not be cancelled.
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(50)).await,
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
+}
 
 /// Where downloads are kept between invocations. The folder exists, and its path is absolute.
 pub(crate) fn cache_folder() -> io::Result<PathBuf> {

@@ -6,11 +6,12 @@ use std::sync::{Arc, PoisonError};
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::play::Footing;
-use super::series::cores;
 use super::{Played, Run, RunError, Runner, names};
 use crate::broker::{BrokerError, Pool};
 use crate::check::{Kind, Verdict};
 use crate::history::What;
+use crate::os::cores;
+use crate::report::Update;
 use crate::scenario::Scenario;
 use crate::sink::SinkSpec;
 
@@ -31,9 +32,21 @@ pub(crate) struct Acquaintance {
     /// Why the sink cannot be tested at all.
     pub unfit: Option<String>,
     /// The fixed names that it was seen to use.
-    pub fixed: Option<String>,
+    fixed: Option<String>,
     pub(super) footing: Footing,
     pub(super) seats: Semaphore,
+}
+
+impl Acquaintance {
+    /// Tells what the user could do to make the runs quicker.
+    pub fn tell(&self, on: &mut (dyn FnMut(Update<'_>) + Send)) {
+        if let Some(names) = self.fixed.as_ref().filter(|_| self.unfit.is_none()) {
+            on(Update::Note(&format!(
+                "the sink has fixed names ({names}), so each run gets a broker to itself; \
+                 with names made from ONECOPY_ID the runs could share one"
+            )));
+        }
+    }
 }
 
 impl Runner {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::prepare::{bare_proxy, new_prefix};
-use crate::broker::{BrokerError, Choice, Options, Pool, Shape, container_engine};
+use crate::broker::{BrokerError, Choice, Options, Pool, Shape, engine};
 use crate::client::{Client, Endpoint, NewTopic};
 use crate::fault::FaultError;
 use crate::history::{Fate, RecordId};
@@ -29,7 +29,7 @@ pub(super) async fn pool(
     if !open_choice {
         return Ok(named);
     }
-    if let Err(why) = container_engine().await {
+    if let Err(why) = engine::version().await {
         if let Some(image) = &options.image {
             on(Update::Note(&format!("going on with local Kafka and without {image}: {why}")));
         }

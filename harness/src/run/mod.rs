@@ -30,7 +30,7 @@ use crate::toxiproxy::Toxiproxy;
 pub(crate) use acquaint::why_unfit as unfit;
 pub(crate) use play::{Played, Run};
 pub use series::Plan;
-pub(crate) use series::default_jobs;
+pub(crate) use series::{command, default_jobs};
 
 /// What a [`Runner`] plays on.
 #[derive(Debug, Clone, Default)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::conductor::Conductor;
 use super::prepare::{self, Site};
@@ -21,7 +21,6 @@ use crate::sink::{JobOutput, SinkSpec};
 use crate::told::with_causes;
 
 const DEATH_CHECK: Duration = Duration::from_secs(1);
-const CLEAN_UP_LIMIT: Duration = Duration::from_secs(20);
 
 /// One scenario to be played once against one sink.
 #[derive(Debug, Clone)]
@@ -223,12 +222,10 @@ async fn death(broker: &dyn Broker) {
 }
 
 async fn clean_up(stage: &Stage) {
-    let removal =
-        timeout(CLEAN_UP_LIMIT, stage.broker.client().delete_prefixed(&stage.prefix)).await;
     // On a broker of our own, what is left goes when the broker does.
-    if !matches!(removal, Ok(Ok(()))) && stage.broker.control().is_none() {
-        let reason =
-            format!("the topics and groups that begin with {} could not be removed", stage.prefix);
+    if let Err(reason) = stage.remove_names().await
+        && stage.broker.control().is_none()
+    {
         stage.journal.record(What::Doubt { reason });
     }
 }

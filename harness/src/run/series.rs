@@ -13,6 +13,7 @@ use super::stress::Contention;
 use super::{Played, Run, RunError, Runner, evidence};
 use crate::check::Verdict;
 use crate::history::What;
+use crate::os::cores;
 use crate::report::{Report, RunReport, Shard, Standing, Update};
 use crate::scenario::Scenario;
 use crate::sink::SinkSpec;
@@ -79,10 +80,6 @@ struct Slot<'a> {
     number: usize,
     scenario: &'a Scenario,
     round: u32,
-}
-
-pub(super) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
 /// How many runs to play at once, given a fault-free run of the sink.
@@ -176,12 +173,7 @@ impl<'a> Series<'a> {
             let report = self.report(slot, played, evidence::keep(played, &self.plan.out, "0")?);
             self.finish(slot, RunReport { reproduce: self.command(&["core/no-fault"]), ..report });
         }
-        if let Some(names) = known.fixed.as_ref().filter(|_| known.unfit.is_none()) {
-            (self.on)(Update::Note(&format!(
-                "the sink has fixed names ({names}), so each run gets a broker to itself; \
-                 with names made from ONECOPY_ID the runs could share one"
-            )));
-        }
+        known.tell(self.on);
         Ok(known)
     }
 
@@ -272,10 +264,12 @@ impl<'a> Series<'a> {
     }
 
     fn command(&self, arguments: &[&str]) -> String {
-        let flags = self.plan.flags.iter().map(String::as_str);
-        let stress = self.plan.stress.then_some("--stress");
-        shell_words::join(
-            ["onecopy", "run"].iter().chain(arguments).copied().chain(flags).chain(stress),
-        )
+        command(arguments, &self.plan.flags, self.plan.stress)
     }
+}
+
+/// The command that plays a run again. `flags` are those that chose the sink and the broker.
+pub(crate) fn command(arguments: &[&str], flags: &[String], stress: bool) -> String {
+    let flags = flags.iter().map(String::as_str).chain(stress.then_some("--stress"));
+    shell_words::join(["onecopy", "run"].iter().chain(arguments).copied().chain(flags))
 }

@@ -36,7 +36,7 @@ pub(crate) struct Contention(Arc<AtomicBool>);
 impl Contention {
     pub fn start() -> Self {
         let over = Arc::new(AtomicBool::new(false));
-        for _ in 0..super::series::cores() {
+        for _ in 0..crate::os::cores() {
             let over = over.clone();
             std::thread::spawn(move || {
                 while !over.load(Ordering::Relaxed) {

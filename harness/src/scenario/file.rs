@@ -7,13 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{FORMAT_VERSION, Until, When};
-use crate::document::Span;
+use crate::document::{Span, is_default};
 use crate::history::{Expectation, Mode, Proof, Timeouts};
 use crate::workload::Workload;
-
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 /// A workload, the faults that strike it, and what must hold.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -16,7 +16,7 @@ pub use crate::document::InputError;
 use crate::document::{Document, Objection, typed};
 use crate::fault::Fault;
 pub(crate) use end::{End, EndWord, Until};
-pub(crate) use file::{FaultFile, ScenarioFile, SecurityFile, TimeoutsFile, is_default};
+pub(crate) use file::{FaultFile, ScenarioFile, SecurityFile, TimeoutsFile};
 pub use suite::load_all;
 pub(crate) use trigger::{Gate, Occasion, Outcome, Pattern, Topic, Trigger, When, WhenFile};
 

@@ -6,8 +6,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::file::is_default;
-use crate::document::{Objection, WordOr};
+use crate::document::{Objection, WordOr, is_default};
 use crate::history::{Api, BatchId, InstanceId, Leg};
 
 /// `when`, as it is written.

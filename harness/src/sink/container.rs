@@ -55,7 +55,7 @@ impl Program for Image {
     async fn advertised_host(&self) -> Option<String> {
         // In a virtual machine the host's network is not this machine's.
         let system = engine::for_sink().await.ok()?.info().await.ok()?.operating_system?;
-        (!cfg!(target_os = "linux") || system.contains("Docker Desktop"))
+        (!crate::os::CONTAINERS_RUN_NATIVELY || system.contains("Docker Desktop"))
             .then(|| THIS_MACHINE.into())
     }
 

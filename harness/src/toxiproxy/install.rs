@@ -1,15 +1,14 @@
 //! Builds the server with Go, once, into the cache folder.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::Duration;
 
 use tokio::process::Command;
 
 use super::ToxiproxyError;
-use crate::os::{Process, Scratch};
+use crate::os::{self, Process, Scratch};
 
 pub(super) const VERSION: &str = "2.12.0";
 const PACKAGE: &str = "github.com/Shopify/toxiproxy/v2/cmd/server";
@@ -25,14 +24,7 @@ pub(super) async fn build(go: &Path, cache: &Path) -> Result<PathBuf, ToxiproxyE
 
 async fn try_build(go: &Path, cache: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(cache)?;
-    let lock = File::create(cache.join("toxiproxy.lock"))?;
-    // Polled, because a thread that is blocked on the lock could not be cancelled.
-    while let Err(error) = lock.try_lock() {
-        match error {
-            TryLockError::WouldBlock => tokio::time::sleep(Duration::from_millis(50)).await,
-            TryLockError::Error(error) => return Err(error),
-        }
-    }
+    let _lock = os::lock(&cache.join("toxiproxy.lock")).await?;
     let server = place(cache);
     if server.exists() {
         return Ok(server);

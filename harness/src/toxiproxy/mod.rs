@@ -19,13 +19,13 @@ use tokio::sync::Mutex;
 
 pub(crate) use chain::Chain;
 use server::Server;
-pub(crate) use server::examine;
+pub(crate) use server::{INSTALL, source};
 pub(crate) use toxic::{Toxic, ToxicKind};
 
 /// Why Toxiproxy cannot do what was asked.
 #[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum ToxiproxyError {
-    #[error("there is no Toxiproxy server: {}", server::INSTALL)]
+    #[error("there is no Toxiproxy server: {INSTALL}")]
     Missing,
     #[error("--toxiproxy {0}")]
     Named(String),

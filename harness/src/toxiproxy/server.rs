@@ -1,7 +1,6 @@
 //! Finds or starts the server.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::ops::Range;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -13,15 +12,13 @@ use tokio::net::TcpStream;
 use tokio::process::Command;
 
 use super::{ToxiproxyError, install};
-use crate::broker::{self, Finding};
+use crate::broker::{Port, engine};
 use crate::os::{self, Chore, Process};
 
-pub(super) const INSTALL: &str = "put `toxiproxy-server` on PATH, install Go or Docker, or name a \
+pub(crate) const INSTALL: &str = "put `toxiproxy-server` on PATH, install Go or Docker, or name a \
      running server with --toxiproxy HOST:PORT";
 const PROGRAM: &str = "toxiproxy-server";
 pub(super) const IMAGE: &str = "ghcr.io/shopify/toxiproxy";
-/// Below the ports that the system hands out, so that nothing takes one before the server does.
-const API_PORTS: Range<u16> = 30_000..32_768;
 const START_LIMIT: Duration = Duration::from_secs(60);
 
 pub(super) struct Server {
@@ -48,14 +45,12 @@ impl Drop for Container {
 }
 
 /// How a server would be had.
-pub(crate) async fn examine() -> Finding {
-    let found = match program() {
+pub(crate) async fn source() -> Option<String> {
+    match program() {
         Some(program) => Some(program.display().to_string()),
         None if has_engine().await => Some(format!("the image {IMAGE}:{}", install::VERSION)),
         None => which::which("go").ok().map(|go| format!("to be built once by {}", go.display())),
-    };
-    let needed_for = "the network suite, and any scenario with a toxic".into();
-    Finding { what: "Toxiproxy".into(), found, needed_for, install: INSTALL.into() }
+    }
 }
 
 fn program() -> Option<PathBuf> {
@@ -63,9 +58,8 @@ fn program() -> Option<PathBuf> {
     which::which(PROGRAM).ok().or_else(built)
 }
 
-/// Only on Linux does a container's host network share our loopback.
 async fn has_engine() -> bool {
-    cfg!(target_os = "linux") && broker::container_engine().await.is_ok()
+    os::CONTAINERS_RUN_NATIVELY && engine::version().await.is_ok()
 }
 
 fn start_failed(cause: impl ToString) -> ToxiproxyError {
@@ -107,7 +101,7 @@ impl Server {
     }
 
     async fn process(program: &Path) -> Result<Self, ToxiproxyError> {
-        let address = free_address()?;
+        let (address, _port) = free_address()?;
         let failed = |cause: String| start_failed(format!("{}: {cause}", program.display()));
         let mut command = Command::new(program);
         command.args(arguments(address)).env("LOG_LEVEL", "fatal");
@@ -124,10 +118,9 @@ impl Server {
     }
 
     pub(super) async fn container() -> Result<Self, ToxiproxyError> {
-        let address = free_address()?;
+        let (address, _port) = free_address()?;
         let name = format!("onecopy-toxiproxy-{:016x}", rand::random::<u64>());
-        let chore =
-            Chore::new(r#"docker rm --force "$1""#, &[name.as_ref()]).map_err(start_failed)?;
+        let chore = engine::removal(std::slice::from_ref(&name)).map_err(start_failed)?;
         let request = GenericImage::new(IMAGE, install::VERSION)
             .with_container_name(name)
             .with_network("host")
@@ -169,10 +162,10 @@ impl Server {
     }
 }
 
-fn free_address() -> Result<SocketAddr, ToxiproxyError> {
-    let choices = (0..200).map(|_| (Ipv4Addr::LOCALHOST, rand::random_range(API_PORTS)));
-    let mut free = choices.filter_map(|choice| TcpListener::bind(choice).ok()?.local_addr().ok());
-    free.next().ok_or_else(|| start_failed(format!("no loopback port in {API_PORTS:?} is free")))
+/// The port is kept from other invocations until the server listens on it.
+fn free_address() -> Result<(SocketAddr, Port), ToxiproxyError> {
+    let port = Port::reserve().map_err(start_failed)?;
+    Ok(((Ipv4Addr::LOCALHOST, port.number).into(), port))
 }
 
 fn arguments(address: SocketAddr) -> [String; 2] {

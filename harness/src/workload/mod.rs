@@ -9,9 +9,8 @@ use bytesize::ByteSize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::document::Objection;
+use crate::document::{Objection, is_default};
 use crate::history::{Batch, BatchId, Expected, IdRange, RecordId};
-use crate::scenario::is_default;
 pub(crate) use recognise::{IdRule, Ignored, Recogniser, shown};
 pub(crate) use records::Records;
 

@@ -13,11 +13,11 @@ use tokio::time::timeout;
 
 use crate::{broker::BrokerError, os::Chore};
 
-pub(in crate::broker) const INSTALL_ENGINE: &str =
+pub(crate) const INSTALL_ENGINE: &str =
     "install and start Docker, or set DOCKER_HOST to the socket of another engine";
 
 /// The version of the container engine, or why there is none. Answers within 2 s.
-pub async fn container_engine() -> Result<String, String> {
+pub(crate) async fn version() -> Result<String, String> {
     ask_version(Duration::from_millis(1800)).await.map(|(_, version)| version)
 }
 

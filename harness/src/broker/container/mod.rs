@@ -18,8 +18,6 @@ use testcontainers::{
     core::ContainerPort,
 };
 
-pub(super) use engine::INSTALL_ENGINE;
-pub use engine::container_engine;
 use engine::name_and_tag;
 use node::Container;
 

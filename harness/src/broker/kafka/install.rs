@@ -17,7 +17,7 @@ use crate::{
     os::{self, Scratch},
 };
 
-pub(in crate::broker) const INSTALL_MAVEN: &str =
+pub(crate) const INSTALL_MAVEN: &str =
     "install Maven (`apt install maven` or `brew install maven`)";
 
 /// One release of Kafka, ready to run.
@@ -28,7 +28,7 @@ pub(super) struct Install {
 }
 
 /// Where a release's jars are, once they have been fetched.
-pub(in crate::broker) fn jars(version: KafkaVersion) -> Result<PathBuf, BrokerError> {
+pub(crate) fn jars(version: KafkaVersion) -> Result<PathBuf, BrokerError> {
     Ok(folder(version)?.join("jars"))
 }
 

@@ -18,11 +18,11 @@ use crate::{
 };
 
 const OLDEST: u32 = 17;
-pub(in crate::broker) const INSTALL_JAVA: &str = "install Java 17 or later (`apt install \
+pub(crate) const INSTALL_JAVA: &str = "install Java 17 or later (`apt install \
     openjdk-17-jre-headless` or `brew install openjdk`), and put it on PATH or in JAVA_HOME";
 
 #[derive(Clone, Debug)]
-pub(in crate::broker) struct Java {
+pub(crate) struct Java {
     pub program: PathBuf,
     /// Such as `17.0.15`.
     pub version: String,
@@ -32,7 +32,7 @@ pub(in crate::broker) struct Java {
 
 impl Java {
     /// The one in `JAVA_HOME` if that is new enough, else the one on `PATH`.
-    pub(in crate::broker) async fn find() -> Result<Java, BrokerError> {
+    pub(crate) async fn find() -> Result<Java, BrokerError> {
         let home = env::var_os("JAVA_HOME").filter(|home| !home.is_empty());
         let at_home = home.and_then(|home| Path::new(&home).join("bin/java").canonicalize().ok());
         Java::first_fit(at_home.into_iter().chain(which::which("java").ok()).collect()).await

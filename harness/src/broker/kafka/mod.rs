@@ -8,8 +8,8 @@ mod settings;
 mod version;
 
 pub(super) use image::start as start_image;
-pub(super) use install::{INSTALL_MAVEN, jars};
-pub(super) use java::{INSTALL_JAVA, Java};
+pub(crate) use install::{INSTALL_MAVEN, jars};
+pub(crate) use java::{INSTALL_JAVA, Java};
 pub(super) use local::start as start_local;
 pub use version::KafkaVersion;
 

@@ -25,12 +25,9 @@ const ROLE: &str = "ONECOPY_KEEPER";
 /// The keeper's first line: the broker's address, or why there is none.
 type Greeting = Result<String, String>;
 
-/// A test binary has no `main` of ours, and running one of its tests again would repeat what that
-/// test does first. So the keeper takes over before `main`.
-#[used]
-#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
-#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
-static BEFORE_MAIN: extern "C" fn() = keep_if_asked;
+// A test binary has no `main` of ours, and running one of its tests again would repeat what that
+// test does first. So the keeper takes over before `main`.
+crate::os::before_main!(keep_if_asked);
 
 extern "C" fn keep_if_asked() {
     if env::var_os(ROLE).is_some() {

@@ -1,10 +1,7 @@
 //! What this machine has for starting brokers and Toxiproxy.
 
-use super::{
-    KafkaVersion,
-    container::{INSTALL_ENGINE, container_engine},
-    kafka::{self, INSTALL_JAVA, INSTALL_MAVEN, Java},
-};
+use crate::broker::engine::{self, INSTALL_ENGINE};
+use crate::broker::{self, INSTALL_JAVA, INSTALL_MAVEN, Java, KafkaVersion};
 use crate::toxiproxy;
 
 /// One thing that `onecopy doctor` looked for.
@@ -19,12 +16,13 @@ pub struct Finding {
     pub install: String,
 }
 
-/// Looks for everything that a run may need, and ends with what `auto` would take. Starts and fetches nothing.
+/// Looks for everything that a run may need, and ends with what `auto` would take. Starts and
+/// fetches nothing.
 pub async fn examine() -> Vec<Finding> {
     let (java, engine, toxiproxy) =
-        tokio::join!(Java::find(), container_engine(), toxiproxy::examine());
+        tokio::join!(Java::find(), engine::version(), toxiproxy::source());
     let version = KafkaVersion::default();
-    let jars = kafka::jars(version).ok().filter(|jars| jars.exists());
+    let jars = broker::jars(version).ok().filter(|jars| jars.exists());
     let finding = |what: &str, found, needed_for: &str, install: &str| Finding {
         what: what.into(),
         found,
@@ -58,7 +56,12 @@ pub async fn examine() -> Vec<Finding> {
             "Redpanda, and Kafka in a container",
             &engine.err().map_or(INSTALL_ENGINE.into(), |why| format!("{INSTALL_ENGINE}: {why}")),
         ),
-        toxiproxy,
+        finding(
+            "Toxiproxy",
+            toxiproxy,
+            "the network suite, and any scenario with a toxic",
+            toxiproxy::INSTALL,
+        ),
         finding(
             "a broker for `--broker auto`",
             auto,
