@@ -26,8 +26,9 @@ END
 
 # Connect leaves a failed task as it is. This stands in for the operator who restarts it.
 while sleep 2; do
-    curl --silent --output /dev/null --request POST \
-        "$CONNECTOR/restart?includeTasks=true&onlyFailed=true" || true
+    case $(curl --silent "$CONNECTOR/status") in *FAILED*)
+        curl --silent --request POST "$CONNECTOR/restart?includeTasks=true&onlyFailed=true" || true
+    esac
 done &
 
 exec java @../quick-start.jvm --class-path='target/classes:target/dependency/*' \

@@ -26,6 +26,7 @@ impl Frame<'_> {
             && self.reply.is_none_or(Reply::accepted)
             && pattern.instance.is_none_or(|instance| instance == request.instance)
             && pattern.batch.is_none_or(in_batch)
+            && !self.labeller.ends_housekeeping(request)
             && self.plays_the_part(pattern)
     }
 

@@ -17,6 +17,8 @@ pub(crate) struct Labeller {
     transactions: HashMap<(InstanceId, Option<String>), Transaction>,
     /// What each instance wrote last, for requests that are outside its transactions.
     latest: HashMap<InstanceId, Batches>,
+    /// For each transactional id that has carried anything: whether any of it bore on the output.
+    bears_on_output: HashMap<String, bool>,
 }
 
 #[derive(Default)]
@@ -28,15 +30,30 @@ struct Transaction {
 
 impl Labeller {
     pub fn new(topics: Topics, workload: Workload) -> Self {
-        let (transactions, latest) = Default::default();
-        Self { topics, workload, feeding: BatchId(1), stores_position: false, transactions, latest }
+        let (stores_position, transactions, latest, bears_on_output) = Default::default();
+        let feeding = BatchId(1);
+        Self { topics, workload, feeding, stores_position, transactions, latest, bears_on_output }
     }
 
     pub fn label(&mut self, request: &mut Request) {
-        self.stores_position |= matches!(request.api, Api::OffsetCommit | Api::TxnOffsetCommit)
+        let is_position = matches!(request.api, Api::OffsetCommit | Api::TxnOffsetCommit)
             || request.writes.iter().any(|write| write.topic == self.topics.progress);
+        self.stores_position |= is_position;
+        if let Some(id) = &request.transactional_id
+            && (is_position || request.api == Api::Produce)
+        {
+            *self.bears_on_output.entry(id.clone()).or_default() |=
+                is_position || request.writes.iter().any(|it| self.topics.is_output(&it.topic));
+        }
         let batches = self.batches(request);
         request.batches = Some(batches.unwrap_or((self.feeding, self.feeding)));
+    }
+
+    /// Whether it ends a transaction of an id that only does housekeeping, as the one does with
+    /// which Kafka Connect writes its configuration. That is not the commit that a fault means.
+    pub(super) fn ends_housekeeping(&self, request: &Request) -> bool {
+        let id = request.transactional_id.as_ref().filter(|_| request.api == Api::EndTxn);
+        id.and_then(|id| self.bears_on_output.get(id)) == Some(&false)
     }
 
     fn batches(&mut self, request: &Request) -> Option<Batches> {

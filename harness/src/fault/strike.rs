@@ -61,17 +61,20 @@ impl Strike {
         self.request.as_ref().map_or_else(|| self.stage.fleet.newest(), |request| request.instance)
     }
 
-    /// The transactional id of the struck request, or else the one that its instance used last.
+    /// The transactional id of the struck request, or else the one that its instance used last:
+    /// for the output, if it has written any.
     pub fn transactional_id(&self) -> Option<String> {
-        let instance = self.instance();
+        let (instance, topics) = (self.instance(), &self.stage.topics);
         self.request.as_ref().and_then(|request| request.transactional_id.clone()).or_else(|| {
             self.stage.journal.read(|events| {
-                events.iter().rev().find_map(|event| match &event.what {
-                    What::Request(sent) if sent.instance == instance => {
-                        sent.transactional_id.clone()
-                    }
+                let used = events.iter().filter_map(|event| match &event.what {
+                    What::Request(sent) if sent.instance == instance => Some(sent),
                     _ => None,
-                })
+                });
+                let last = used
+                    .filter(|sent| sent.transactional_id.is_some())
+                    .max_by_key(|sent| sent.writes.iter().any(|it| topics.is_output(&it.topic)));
+                last?.transactional_id.clone()
             })
         })
     }
@@ -126,21 +129,22 @@ impl Strike {
         Ok(())
     }
 
-    /// Holds the struck instance's requests of one kind until the fault is lifted. On a slow
+    /// Keeps the struck instance from ending a transaction until the fault is lifted. On a slow
     /// machine a client may send a held request again, and so get past the fault.
-    pub fn hold_all(&mut self, api: Api) {
+    pub fn hold_commits(&mut self) {
         // A frame goes on when its sender is dropped, which is when this channel is.
         let (hold, held) = mpsc::unbounded_channel();
         let instance = self.instance();
         self.rule(move |frame| {
             let request = frame.request;
-            (frame.reply.is_none() && (request.instance, request.api) == (instance, api)).then(
-                || {
-                    let (release, treatment) = oneshot::channel();
-                    hold.send(release).ok();
-                    Decision::Later(treatment)
-                },
-            )
+            let is_held = frame.reply.is_none()
+                && (request.instance, request.api) == (instance, Api::EndTxn)
+                && !frame.labeller.ends_housekeeping(request);
+            is_held.then(|| {
+                let (release, treatment) = oneshot::channel();
+                hold.send(release).ok();
+                Decision::Later(treatment)
+            })
         });
         self.when_lifted(move || drop(held));
     }

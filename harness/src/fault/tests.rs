@@ -157,3 +157,14 @@ fn a_rule_ends_with_its_fault_and_nothing_triggers_after_healing() {
     traps.disarm();
     assert!(!holds(&traps, end(true)));
 }
+
+#[test]
+fn a_transaction_that_only_does_housekeeping_is_not_the_commit() {
+    let (traps, _catches) = traps("[{when: {request: EndTxn}, do: drop_request}]");
+    let other = |request| Request { transactional_id: Some("other".into()), ..request };
+    let mut settings = other(progress());
+    settings.writes[0].topic = "settings".into();
+    assert!(!holds(&traps, settings.clone()) && !holds(&traps, other(end(true))));
+    assert!(!holds(&traps, other(write(0, 9))) && !holds(&traps, settings));
+    assert!(holds(&traps, other(end(true))));
+}

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use crate::history::Api;
 
 /// The broker aborts the sink's open transaction for its age. Until it has, the struck frame
 /// waits, and so does every EndTxn. Give the scenario a short `timeouts.transaction`.
@@ -19,7 +18,7 @@ impl Fault for ExpireTransaction {
     }
 
     async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
-        strike.hold_all(Api::EndTxn);
+        strike.hold_commits();
         if !strike.unless_healed(strike.expiry()).await?? {
             return Err("the sink had no open transaction".into());
         }

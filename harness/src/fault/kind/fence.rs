@@ -1,5 +1,4 @@
 use super::prelude::*;
-use crate::history::Api;
 
 /// Another producer takes the sink's transactional id with a bare InitProducerId, and writes
 /// nothing. The struck frame and any commit wait until the broker has answered that.
@@ -25,7 +24,7 @@ impl Fault for Fence {
                 format!("the transactional id `{id}` does not begin with ONECOPY_ID").into()
             );
         }
-        strike.hold_all(Api::EndTxn);
+        strike.hold_commits();
         strike.stage.broker.client().fence(&id).await?;
         strike.fired(format!(
             "another producer took the sink's transactional id{}",

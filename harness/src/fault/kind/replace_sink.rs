@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::history::{Api, What};
+use crate::history::What;
 
 /// A second instance is started beside the first, with the same `ONECOPY_ID`. The struck frame and
 /// any commit wait until the new one is ready. The old one is still fed, and never restarted.
@@ -14,7 +14,7 @@ impl Fault for ReplaceSink {
     }
 
     async fn inject(&self, strike: &mut Strike) -> Result<(), FaultError> {
-        strike.hold_all(Api::EndTxn);
+        strike.hold_commits();
         let mut events = strike.stage.journal.upcoming();
         let instance = strike.stage.fleet.start();
         strike.unless_healed(events.until(|what| *what == What::Ready { instance })).await?;
