@@ -25,4 +25,4 @@ after_start:
       "to": "${ONECOPY_OUTPUT_TOPIC}"
     }
   - http://127.0.0.1:${ONECOPY_FREE_PORT}/connectors/copy/config
-startup: 60s
+startup: 30s

@@ -3,7 +3,9 @@ name: Kafka Streams windowed count
 mode: pipeline
 build: [mvn, --batch-mode, --quiet, compile, "dependency:copy-dependencies"]
 command: [java, "@../quick-start.jvm", "--class-path=target/classes:target/dependency/*", WindowedCount]
-startup: 30s
+startup: 15s
+# With a shorter one, a busy machine is enough to bring out the bug of late-offsets-reply.yaml.
+timeouts: {call: 10s}
 topics: {partitions: 4}
 input:
   command: [./clicks.sh]

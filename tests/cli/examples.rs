@@ -183,6 +183,15 @@ mod slow {
         play_python(&Folder::new(), keys, &["core"]).all_pass();
     }
 
+    /// When this fails, Kafka Streams has been fixed.
+    #[test]
+    #[ignore = "needs Kafka Streams: run .ci/examples"]
+    fn streams_loses_records_after_a_late_reply_to_its_offset_commit() {
+        let [scenario, sink] = ["late-offsets-reply", "sink"]
+            .map(|name| repository(&format!("examples/streams/{name}.yaml")));
+        Folder::new().run(&[&scenario, "--sink", &sink]).fails("late-offsets-reply", Kind::Lost);
+    }
+
     /// When this fails, the examples no longer need `metadata.recovery.strategy=none`.
     #[test]
     #[ignore = "needs confluent-kafka: run .ci/examples"]
