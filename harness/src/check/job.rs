@@ -146,6 +146,25 @@ mod tests {
         );
     }
 
+    #[test]
+    fn a_violation_points_to_where_its_examples_are() {
+        let places = &job(worked(), |it| it.surplus = one()).found(Kind::Duplicate)[0].places;
+        let places: Vec<_> = places.iter().map(|it| (it.partition, it.first_offset)).collect();
+        assert_eq!(places, [(0, 1), (1, 4)]);
+    }
+
+    #[rstest]
+    #[case(|it: &mut Comparison| it.missing = one())]
+    #[case(|it: &mut Comparison| it.changed = one())]
+    #[case(|it: &mut Comparison| it.rejection = Some("no".into()))]
+    fn too_little_output_is_no_pass_when_the_run_was_cut_short(
+        #[case] change: fn(&mut Comparison),
+    ) {
+        let judgement = job(worked(), change).judge_now();
+        assert_eq!(judgement.verdict, Verdict::Inconclusive);
+        assert_eq!(judgement.reasons, ["the job's output was not complete when the run ended"]);
+    }
+
     #[rstest]
     #[case::starved(job(worked().doubt(), |it| it.missing = one()))]
     #[case::still_open(job(worked().write([1]), |it| it.changed = one()))]

@@ -182,10 +182,12 @@ fn a_line_with_no_measurement_is_not_a_pass(
 }
 
 #[rstest]
-#[case::starved(Run::clean(), 2, Verdict::Inconclusive)]
-#[case::on_time(Run::clean(), 3, Verdict::Fail)]
-#[case::slowed_by_a_fault(Run::clean().fault("it was paused"), 2, Verdict::Fail)]
-fn a_slow_broker_excuses_a_restart_only_with_no_fault_in_force(
+#[case::starved("no_restart", Run::clean(), 2, Verdict::Inconclusive)]
+#[case::on_time("no_restart", Run::clean(), 3, Verdict::Fail)]
+#[case::slowed_by_a_fault("no_restart", Run::clean().fault("it was paused"), 2, Verdict::Fail)]
+#[case::memory("memory_below: 1 KiB", memory(&[Some(2048)]), 2, Verdict::Fail)]
+fn a_slow_broker_excuses_only_a_recovery_and_only_with_no_fault_in_force(
+    #[case] line: &str,
     #[case] run: Run,
     #[case] timeout_ms: u64,
     #[case] verdict: Verdict,
@@ -195,7 +197,7 @@ fn a_slow_broker_excuses_a_restart_only_with_no_fault_in_force(
     let run = run.send(Api::InitProducerId).answer(0).setup(|it| {
         (it.timeouts.delivery, it.timeouts.call) = (timeout, Duration::from_secs(10));
     });
-    let mut run = expecting("no_restart", run);
+    let mut run = expecting(line, run);
     // The writes of the clean run come before the fault, and are not to count.
     for event in run.history.events.iter_mut().rev().skip(2) {
         event.at = Moment(0);
