@@ -21,6 +21,7 @@ mod case;
 mod damage;
 mod evidence;
 mod id_set;
+mod idle;
 mod late_request;
 #[cfg(test)]
 mod made_up;
@@ -99,17 +100,13 @@ pub struct Judgement {
 
 /// Runs every check over a history and gives the verdict.
 pub fn judge(history: &History) -> Judgement {
-    let (mut skips, mut voids, mut doubts, mut remarks) = (vec![], vec![], vec![], vec![]);
+    let (mut skips, mut voids, mut doubts) = (vec![], vec![], vec![]);
+    let mut remarks = idle::remarks(history);
     for event in &history.events {
         match &event.what {
             What::Skipped { reason } => skips.push(words::clause(reason)),
             What::Void { reason } => voids.push(words::clause(reason)),
             What::Doubt { reason } => doubts.push(words::clause(reason)),
-            What::IdleClosed => remarks.push(format!(
-                "at {} the sink had been silent inside a transaction, so its connections were closed \
-                 as idle; a broker takes 10 minutes to do that",
-                event.at
-            )),
             What::VersionCapped { api, offered, broker } => remarks.push(format!(
                 "the proxy offered {api} up to version {offered}, where the broker offers {broker}"
             )),

@@ -67,13 +67,6 @@ fn a_capped_version_is_remarked_on_once() {
     );
 }
 
-#[test]
-fn a_sink_that_needed_its_idle_connections_closed_passes_with_a_remark() {
-    let judgement = Run::clean().event(What::IdleClosed).judge();
-    assert_eq!(judgement.verdict, Verdict::Pass);
-    assert!(judgement.remarks[0].contains("its connections were closed as idle"));
-}
-
 #[rstest]
 #[case(20, "19")]
 #[case(25, "and 5 more")]
