@@ -1,6 +1,6 @@
 //! A lab's events as lines for a person to watch.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use kafka_protocol::ResponseError;
 
@@ -10,6 +10,8 @@ use crate::history::{Api, Origin, Reply, Request, RequestId, What};
 #[derive(Default)]
 pub(super) struct Narrator {
     unanswered: HashMap<RequestId, Request>,
+    /// The transactional ids that have begun nothing since their last transaction ended.
+    ended: HashSet<String>,
 }
 
 impl Narrator {
@@ -19,9 +21,20 @@ impl Narrator {
                 if matches!(request.api, Api::Produce | Api::EndTxn | Api::InitProducerId) {
                     self.unanswered.insert(request.id, Request::clone(request));
                 }
+                if matches!(request.api, Api::Produce | Api::TxnOffsetCommit | Api::InitProducerId)
+                {
+                    self.ended.remove(request.transactional_id.as_ref()?);
+                }
                 None
             }
-            What::Reply(reply) => Some(exchange(&self.unanswered.remove(&reply.request)?, reply)),
+            What::Reply(reply) => {
+                let request = self.unanswered.remove(&reply.request)?;
+                let line = exchange(&request, reply);
+                let ends = request.api == Api::EndTxn && reply.accepted();
+                // Told plainly, a retried commit would read as a second copy.
+                let again = ends && !self.ended.insert(request.transactional_id?);
+                Some(if again { line + " (a retry, which changes nothing)" } else { line })
+            }
             What::Fired { fault, told } => {
                 Some(format!("fault {}: {}", fault + 1, told.trim_end()))
             }
@@ -59,5 +72,28 @@ fn exchange(request: &Request, reply: &Reply) -> String {
         (None, _) => format!("{who} {did}"),
         (Some(error), Origin::Broker) => format!("{who} could not {to_do}: {error}"),
         (Some(error), _) => format!("{who} could not {to_do}: {error}, from a fault"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn accepted(narrator: &mut Narrator, api: Api, commit: Option<bool>) -> String {
+        let request =
+            Request { api, commit, transactional_id: Some("a".into()), ..Request::default() };
+        let reply = Reply { request: request.id, origin: Origin::Broker, error: 0, producer: None };
+        narrator.tell(&What::Request(Box::new(request)));
+        narrator.tell(&What::Reply(reply)).unwrap()
+    }
+
+    #[test]
+    fn a_retried_commit_is_not_told_as_a_second_one() {
+        let narrator = &mut Narrator::default();
+        let commit = |narrator: &mut Narrator| accepted(narrator, Api::EndTxn, Some(true));
+        assert_eq!(commit(narrator), "`a` committed batch 1");
+        assert_eq!(commit(narrator), "`a` committed batch 1 (a retry, which changes nothing)");
+        accepted(narrator, Api::Produce, None);
+        assert_eq!(commit(narrator), "`a` committed batch 1");
     }
 }
