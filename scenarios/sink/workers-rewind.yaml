@@ -1,6 +1,7 @@
 version: 1
-description: Several workers that keep nothing come through an outage.
-tags: [workers, rewind, outage]
+description: One of several workers that keep nothing must rewind, and the other commits its share once.
+# An outage could strike before the other worker has opened its transaction, which ends in a restart.
+tags: [workers, rewind]
 sink:
   mode: driven
   needs: [rewind, settings]
@@ -9,8 +10,8 @@ sink:
 workload: {partitions: 4}
 timeouts: {delivery: 1s}
 faults:
-  - when: {request: Produce, batch: 2, phase: after}
-    do: outage
+  - when: {request: Produce, batch: 2, partition: 1}
+    do: drop_reply
     until: delivery_timeout
 expect:
   - no_restart
