@@ -215,3 +215,16 @@ fn unread(history: &History) -> Vec<String> {
     }
     unread
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::made_up::Run;
+
+    #[test]
+    fn a_record_without_an_id_is_a_copy_of_none() {
+        let run = Run::driven().commit([0]).span(0, |it| it.ids = None);
+        let span = &run.history.output().next().unwrap().spans[0];
+        assert_eq!(copies_in(span, IdRange::new(0, 9)).count(), 0);
+    }
+}

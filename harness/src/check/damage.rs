@@ -119,6 +119,10 @@ mod tests {
         Run::clean().setup(|it| it.expect = vec![Expectation::NoRestart; 1001]),
         "it has more than 1000 `expect` lines"
     )]
+    #[case::endless_topics(
+        Run::clean().setup(|it| it.topics.more_outputs = vec!["more".into(); 101]),
+        "it has more than 100 output topics"
+    )]
     #[case::partition_twice(
         Run::clean().log(|log| log[1].partition = 0), "its log lists partition 0 twice"
     )]
@@ -144,6 +148,9 @@ mod tests {
     #[case::one_record_has_no_step(Run::driven().commit([0]).span(0, |it| it.ids = stride(0, 0)))]
     #[case::batches_of_one(Run::driven().shape(3, 1, 1))]
     #[case::the_most_records(Run::driven().bulk(0, 0, 1, MOST_RECORDS_IN_THE_LOG))]
+    #[case::the_most_topics(
+        Run::driven().setup(|it| it.topics.more_outputs = vec!["more".into(); 100])
+    )]
     #[case::the_most_lines(
         Run::driven().setup(|it| it.expect = vec![Expectation::NoRestart; 1000])
     )]

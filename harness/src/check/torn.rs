@@ -264,6 +264,9 @@ mod tests {
     #[case::a_record_seems_to_be_in_two_commits(
         Run::driven().send_write(0, 0).answer(0).end(true).commit(0..4)
     )]
+    #[case::a_record_on_the_wire_is_not_in_the_log(
+        Run::driven().plant(1).refuse(1).send_write(1, 1).answer(0).end(true).commit([0, 2, 3])
+    )]
     #[case::bundles_cut_anywhere(
         bundles().commit(0..3).ack(0, 2).commit(3..6).ack(3, 5).commit([6])
     )]

@@ -237,17 +237,28 @@ fn memory_grows_with_transactions_and_not_with_batches() {
     assert_eq!(log.spans[0].ids.unwrap().step, 3);
 }
 
-/// A batch that spans one more offset than it has records, as compaction leaves it.
-fn compacted() -> Bytes {
+#[test]
+fn records_without_an_id_share_a_span() {
+    let mut ledger = ledger();
+    ledger.absorb(compressed(Header::default(), Codec::None, &vec![Record::default(); 3])).unwrap();
+    assert_eq!(outline(&ledger.into_log(3)), [(0, 3, Fate::Plain)]);
+}
+
+/// Two plain records from offset 2, with one byte changed under a checksum that fits.
+fn doctored(at: usize, byte: u8) -> Bytes {
     let mut bytes = batch(2, None, 2..4).to_vec();
-    bytes[26] += 1;
+    bytes[at] = byte;
     let checksum = crc32c::crc32c(&bytes[21..]);
     bytes[17..21].copy_from_slice(&checksum.to_be_bytes());
     bytes.into()
 }
 
+const ATTRIBUTES: usize = 22;
+const LAST_OFFSET_DELTA: usize = 26;
+const FIRST_RECORDS_OFFSET_DELTA: usize = 64;
+
 #[rstest]
-#[case::inside_a_batch(compacted())]
+#[case::as_compaction_leaves_it(doctored(LAST_OFFSET_DELTA, 2))]
 #[case::too_long(batch(3 + LONGEST_GAP, None, 2..4))]
 fn a_gap_that_could_hide_a_record_is_an_error(#[case] second: Bytes) {
     let mut ledger = ledger();
@@ -257,9 +268,28 @@ fn a_gap_that_could_hide_a_record_is_an_error(#[case] second: Bytes) {
 }
 
 #[test]
-fn a_batch_that_overlaps_the_last_is_an_error() {
-    let bytes = [batch(0, None, 0..2), batch(1, None, 2..4)].concat();
-    assert!(matches!(ledger().absorb(bytes.into()), Err(LogError::Unreadable { offset: 2, .. })));
+fn the_longest_gap_is_read_through() {
+    let mut ledger = ledger();
+    ledger.absorb(batch(LONGEST_GAP, None, 0..2)).unwrap();
+    assert_eq!((ledger.first_gap(), ledger.read_to()), (Some(0), LONGEST_GAP + 2));
+}
+
+#[rstest]
+#[case::overlapping_the_last(batch(1, None, 2..4), "overlaps")]
+#[case::transactional_for_nobody(doctored(ATTRIBUTES, 0x10), "names no producer")]
+#[case::out_of_order(doctored(FIRST_RECORDS_OFFSET_DELTA, 2), "out of order")]
+fn a_batch_that_no_broker_would_serve_is_an_error(#[case] second: Bytes, #[case] why: &str) {
+    let error = ledger().absorb([batch(0, None, 0..2), second].concat().into()).unwrap_err();
+    assert!(matches!(error, LogError::Unreadable { offset: 2, .. }), "{error}");
+    assert!(error.to_string().contains(why), "{error}");
+}
+
+#[test]
+fn a_control_batch_of_the_brokers_own_holds_no_record() {
+    let mut ledger = ledger();
+    ledger.absorb([batch(0, None, 0..2), doctored(ATTRIBUTES, 0x20)].concat().into()).unwrap();
+    assert_eq!(ledger.read_to(), 4);
+    assert_eq!(outline(&ledger.into_log(4)), [(0, 2, Fate::Plain)]);
 }
 
 #[test]

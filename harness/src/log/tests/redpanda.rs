@@ -52,11 +52,12 @@ async fn offsets_without_a_record_are_read_through() {
 
 #[tokio::test]
 async fn a_log_that_ends_in_offsets_without_a_record_is_read_to_its_end() {
-    let stub = Stub::start(holding([two_records(4)])).await;
+    let end = 2 + LONGEST_GAP;
+    let stub = Stub::start(holding([two_records(end)])).await;
     let mut reader = stub.reader();
     reader.catch_up().await.unwrap();
     let log = &reader.into_log().partitions[0];
-    assert_eq!((log.read_to, log.high_watermark), (4, 4));
+    assert_eq!((log.read_to, log.high_watermark), (end, end));
 }
 
 #[tokio::test]
@@ -92,6 +93,24 @@ async fn polling_carries_on_through_hang_ups_and_empty_fetches() {
 }
 
 #[tokio::test]
+async fn polling_stops_at_records_that_were_deleted() {
+    let stub = Stub::start(holding([Partition { start: 1, ..transactions() }])).await;
+    let polled = stub.reader().poll(Duration::from_secs(60)).await;
+    assert!(matches!(polled, Err(LogError::Gap { offset: 0, .. })), "{polled:?}");
+}
+
+#[tokio::test]
+async fn a_transaction_without_its_marker_is_open() {
+    let mut partition = Partition { high_watermark: 11, ..transactions() };
+    partition.batches.pop();
+    let stub = Stub::start(holding([partition])).await;
+    let mut reader = stub.reader();
+    reader.catch_up().await.unwrap();
+    let open: Vec<_> = reader.open().iter().map(|it| (it.offset, it.producer)).collect();
+    assert_eq!(open, [(1, producer(1))]);
+}
+
+#[tokio::test]
 async fn a_new_leaders_old_high_watermark_is_not_taken_for_the_end() {
     let stub = Stub::start(holding([two_records(2)])).await;
     let mut reader = stub.reader();
@@ -101,6 +120,14 @@ async fn a_new_leaders_old_high_watermark_is_not_taken_for_the_end() {
     stub.state().wrong_ends = vec![Ok(1), Err(ResponseError::OffsetNotAvailable)];
     reader.catch_up().await.unwrap();
     assert_eq!(outline(&reader.into_log().partitions[0]), [(0, 4, Plain)]);
+}
+
+#[tokio::test]
+async fn a_node_that_lags_does_not_vouch_for_empty_offsets() {
+    let stub = Stub::start(holding([two_records(2)])).await;
+    stub.state().wrong_ends = vec![Ok(4)];
+    let error = catch_up_in_vain(&mut stub.reader()).await;
+    assert!(matches!(error, LogError::Client(ClientError::GaveUp { .. })), "{error}");
 }
 
 #[tokio::test]
