@@ -42,7 +42,7 @@ async fn name_of(lease: &Lease) -> String {
         let published: Vec<_> =
             ports.filter_map(|port| Some(format!("{}:{}", port.ip?, port.public_port?))).collect();
         if published.contains(address) {
-            assert_eq!(published.len(), 1, "{published:?}");
+            assert!(published.iter().all(|it| it.starts_with("127.0.0.1:")), "{published:?}");
             return container.names.unwrap()[0].trim_matches('/').replace("-network", "");
         }
     }
