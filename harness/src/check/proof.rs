@@ -101,6 +101,10 @@ mod tests {
         struck(Run::driven().send_end(true))
     }
 
+    fn job() -> Run {
+        Run::driven().setup(|it| it.expected.job = true)
+    }
+
     #[rstest]
     #[case::aborted_copy(Run::driven().abort([0]).commit([0]), Proof::AbortedCopy, true)]
     #[case::aborted_only(Run::driven().abort([0]).commit([1]), Proof::AbortedCopy, false)]
@@ -110,6 +114,8 @@ mod tests {
     #[case::one_of_each(
         Run::driven().abort([0]).abort([1]).commit(0..2), Proof::TwoAbortedCopies, false
     )]
+    #[case::a_job_aborted(job().abort([0]).commit([1]), Proof::TwoAbortedCopies, true)]
+    #[case::a_job_only_committed(job().commit([0]), Proof::AbortedCopy, false)]
     #[case::commit_retried(struck_commit().send(Api::Metadata).send_end(true), Proof::Retry, true)]
     #[case::the_next_commit(struck_commit().commit([0]), Proof::Retry, false)]
     #[case::an_abort_instead(struck_commit().send_end(false), Proof::Retry, false)]

@@ -185,6 +185,12 @@ fn a_line_with_no_measurement_is_not_a_pass(
 #[case::starved("no_restart", Run::clean(), 2, Verdict::Inconclusive)]
 #[case::on_time("no_restart", Run::clean(), 3, Verdict::Fail)]
 #[case::slowed_by_a_fault("no_restart", Run::clean().fault("it was paused"), 2, Verdict::Fail)]
+#[case::slow_after_a_fault(
+    "no_restart",
+    Run::clean().fault("it was paused").event(What::Lifted { fault: 0 }),
+    2,
+    Verdict::Inconclusive
+)]
 #[case::memory("memory_below: 1 KiB", memory(&[Some(2048)]), 2, Verdict::Fail)]
 fn a_slow_broker_excuses_only_a_recovery_and_only_with_no_fault_in_force(
     #[case] line: &str,
