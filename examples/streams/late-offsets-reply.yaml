@@ -6,6 +6,8 @@ tags: [offsets]
 #   onecopy run examples/streams/late-offsets-reply.yaml --sink examples/streams/sink.yaml
 #
 # One partition means one task. With another task at work, the rebalance tends to come too late.
+# The request must outlast the call timeout, or a retry saves the commit.
+timeouts: {delivery: 20s}
 workload: {batches: 2, records: 5000, partitions: 1}
 faults:
   - when: {request: TxnOffsetCommit, batch: 1}
