@@ -165,10 +165,12 @@ fn a_late_commit_is_told_as_the_protocols_fault_with_advice() {
         .says("use a broker with transaction protocol 2");
     let violations = finished.run_of("late-commit").violations;
     assert!(!violations.is_empty());
-    // If what got in before the late commit is a partition's whole share, and the sink then writes
-    // the batch again, the log shows a duplicate and no tear.
+    // The client picks the order of its writes. If the progress record got in before the late
+    // commit, the sink takes the batch for done: it is torn, and the rest is lost. If not, the sink
+    // writes it again.
+    let harms = [Kind::Torn, Kind::Lost, Kind::Duplicate];
     for violation in violations {
-        assert!([Kind::Torn, Kind::Duplicate].contains(&violation.kind), "{}", finished.text);
+        assert!(harms.contains(&violation.kind), "{}", finished.text);
         assert_eq!(violation.cause, Some(Cause::Protocol), "{}", finished.text);
     }
 }
