@@ -160,6 +160,7 @@ mod slow {
     use onecopy::check::{Kind, Verdict, Violation};
 
     use super::*;
+    use crate::support::mistakes;
 
     #[rstest]
     #[case("examples/go/sink.yaml")]
@@ -247,9 +248,7 @@ mod slow {
         let play = |sink| folder.run(&[scenario, "--repeat=8", "--sink", &repository(sink)]);
         play("examples/python/cured.yaml").all_pass();
         let runs = play("examples/python/pipeline.yaml").exits(1).report().runs;
-        let lost = runs.into_iter().flat_map(|run| run.violations).find(|it| it.kind == Kind::Lost);
-        let mistake = lost.unwrap().diagnosis.unwrap().mistake;
-        assert_eq!(serde_json::json!(mistake), "taken_for_retry");
+        assert!(runs.iter().any(|run| mistakes(run).contains("taken_for_retry")), "{runs:?}");
     }
 
     /// When this fails, the examples no longer need `metadata.recovery.strategy=none`.

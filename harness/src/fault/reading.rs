@@ -28,7 +28,6 @@ impl Reading {
             }
         }
         self.subscribed.extend(request.subscriptions().cloned());
-        self.subscribed.extend(request.offsets.iter().map(|at| at.topic.clone()));
         if let Some(member) = &request.member
             && let Some(epoch) = member.epoch.filter(|epoch| *epoch > 0)
             && self.epochs.get(&member.id).is_none_or(|(known, _)| *known != epoch)

@@ -39,7 +39,6 @@ impl Behaviour {
             behaviour.commits_offsets_in_transaction |= request.api == Api::TxnOffsetCommit;
             let is_commit = request.api == Api::SqlCommit;
             subscribed.extend(request.subscriptions());
-            subscribed.extend(request.offsets.iter().map(|at| &at.topic));
             written.extend(request.writes.iter().map(|write| &write.topic));
             if request.writes.iter().any(|write| topics.is_output(&write.topic)) {
                 ids.extend(&request.transactional_id);

@@ -194,7 +194,10 @@ impl Runner {
         if preflight_error_of(&finished).is_none()
             && behaviour.unwritten_outputs.len() < unwritten.len()
         {
-            profile.behaviour = Behaviour { refuses_malformed: true, ..behaviour };
+            // This run was too small to show how much a commit can cover.
+            let most_in_a_commit = profile.behaviour.most_in_a_commit;
+            profile.behaviour =
+                Behaviour { refuses_malformed: true, most_in_a_commit, ..behaviour };
         }
         Ok(())
     }

@@ -44,6 +44,7 @@ use store::PostgresSpec;
 pub(crate) use store::Stores;
 pub(crate) use supervisor::{Down, LaunchConfig, StopMode, Supervisor};
 use topics::TopicNames;
+pub(crate) use topics::is_sink_topic;
 
 /// The version of the sink file format that this build reads.
 pub const FORMAT_VERSION: u32 = 1;

@@ -12,6 +12,11 @@ const MAX_TOPICS: usize = 64;
 /// Kafka's 249, less room for a run's prefix.
 const MAX_NAME_LENGTH: usize = 200;
 
+/// Whether a sink file may name this topic.
+pub(crate) fn is_sink_topic(name: &str) -> bool {
+    name.len() <= MAX_NAME_LENGTH && is_topic_name(name)
+}
+
 /// The sink's topics. A run creates each as `${ONECOPY_ID}-NAME`, unless they are `fixed`.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -48,7 +53,7 @@ impl TopicNames {
             for (index, name) in names.iter().enumerate() {
                 let help = if known.contains(&name.as_str()) {
                     "give each topic a name of its own; `progress` is onecopy's"
-                } else if name.len() > MAX_NAME_LENGTH || !is_topic_name(name) {
+                } else if !is_sink_topic(name) {
                     "write up to 200 letters, digits, `.`, `_` and `-`; onecopy adds `${ONECOPY_ID}-`"
                 } else {
                     known.push(name);

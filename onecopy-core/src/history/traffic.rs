@@ -145,7 +145,8 @@ impl Request {
     /// The topics in which its group is to keep a position. Quix Streams and Faust subscribe to
     /// their changelogs as well, to be assigned the same partitions, and commit no offsets there.
     pub fn subscriptions(&self) -> impl Iterator<Item = &String> {
-        self.topics.iter().filter(|topic| !topic.contains("changelog"))
+        let named = self.topics.iter().filter(|topic| !topic.contains("changelog"));
+        named.chain(self.offsets.iter().map(|at| &at.topic))
     }
 
     pub fn reads_input(&self, topics: &Topics) -> bool {

@@ -9,8 +9,8 @@ use regex::Regex;
 use crate::check::{Kind, Verdict};
 use crate::history::{Ending, EventKind, History, Mode};
 use crate::run::RunResult;
+use crate::sink::is_sink_topic;
 use crate::sink::role::{Role, spring_variable};
-use crate::spec::is_topic_name;
 
 const MOST_TOPICS: usize = 8;
 
@@ -121,8 +121,7 @@ fn transaction_limit(history: &History) -> Option<Advice> {
 /// A program shows its output topic only once it has had input, so this may take two rounds.
 fn fixed_topics(history: &History) -> Option<Advice> {
     let (topics, run_id) = (&history.setup.topics, history.setup.topics.run_id());
-    let is_own =
-        |topic: &&String| !topic.contains(run_id) && topic.len() <= 200 && is_topic_name(topic);
+    let is_own = |topic: &&String| !topic.contains(run_id) && is_sink_topic(topic);
     let (mut read, mut written, mut unknown) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     for event in &history.events {
         match &event.kind {
