@@ -125,6 +125,21 @@ mod python {
 
     #[test]
     #[ignore = "needs confluent-kafka: run .ci/examples python"]
+    fn a_sink_with_no_transactions_fails_a_kill_and_skips_the_faults_of_transactions() {
+        let kill = "core/kill-before-offsets";
+        let skipped = [
+            "core/commit-after-expiry",
+            "core/fenced-by-stranger",
+            "protocol/previous-transaction-not-over",
+        ];
+        let (folder, scenarios) = (Folder::new(), [&[kill], &skipped[..]].concat());
+        let finished = play_python(&folder, "env: {MISTAKE: no-transactions}", &scenarios);
+        let finished = finished.fails(kill, Kind::Duplicate);
+        assert_eq!(skipped.map(|name| finished.run_of(name).verdict), [Verdict::Skipped; 3]);
+    }
+
+    #[test]
+    #[ignore = "needs confluent-kafka: run .ci/examples python"]
     fn the_sink_file_overrules_a_scenario_on_timeouts_and_restarts() {
         let keys = "restart: false\ntimeouts: {call: 1500ms}";
         let scenarios = ["core/late-commit-reply", "core/kill-after-commit"];
@@ -138,6 +153,8 @@ mod python {
     #[case::as_known("reads-uncommitted", "unexpected", Status::KnownFailure, 0)]
     #[case::another_kind("reads-uncommitted", "[lost, stuck]", Status::Failed, 1)]
     #[case::starts_passing("none", "unexpected", Status::UnexpectedPass, 1)]
+    #[case::race_missed("none", "[unexpected, pass]", Status::Passed, 0)]
+    #[case::race_of_another_kind("reads-uncommitted", "[lost, pass]", Status::Failed, 1)]
     #[ignore = "needs confluent-kafka: run .ci/examples python"]
     fn a_known_failure_excuses_only_what_it_names(
         #[case] mistake: &str,

@@ -124,6 +124,10 @@ pub(crate) enum Feature {
     AnyPartitions,
     /// Its records have ids, so that some of its input can be taken away.
     InputIds,
+    /// It has a transactional id that another producer can take.
+    TransactionalId,
+    /// It writes its output in transactions.
+    Transactions,
 }
 
 /// Which triggers a fault can have.

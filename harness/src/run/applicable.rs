@@ -45,6 +45,7 @@ fn tested(scenario: &Scenario) -> Vec<Feature> {
         }
         tested.extend(fault.when.pattern().and_then(|pattern| match pattern.api {
             Api::JoinGroup | Api::SyncGroup | Api::Heartbeat => Some(Feature::Group),
+            Api::AddPartitionsToTxn => Some(Feature::Transactions),
             _ if pattern.topic == Topic::Changelog => Some(Feature::Changelog),
             _ if pattern.backlog || pattern.topic == Topic::Input => Some(Feature::Fetching),
             _ => None,
@@ -55,6 +56,13 @@ fn tested(scenario: &Scenario) -> Vec<Feature> {
 
 fn lack(feature: Feature, sink: &SinkSpec, does: &Behaviour) -> Option<&'static str> {
     Some(match feature {
+        Feature::TransactionalId if does.lacks_transactional_id => {
+            "the sink uses no transactional id"
+        }
+        Feature::Transactions if does.writes_outside_transactions => {
+            "the sink writes its output outside any transaction"
+        }
+        Feature::TransactionalId | Feature::Transactions => return None,
         _ if !does.fetches_input => "the sink fetches no input from Kafka",
         Feature::Group if does.poll_interval.is_none() => "the sink joins no consumer group",
         Feature::LocalState if !does.keeps_state => "the sink keeps nothing in its state folder",

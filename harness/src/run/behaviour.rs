@@ -19,6 +19,10 @@ pub(crate) struct Behaviour {
     pub has_own_input: bool,
     /// How many transactional ids write its output.
     pub transactional_ids: usize,
+    /// It writes to its output topics, and never in a transaction.
+    pub writes_outside_transactions: bool,
+    /// It never names a transactional id.
+    pub lacks_transactional_id: bool,
     /// The most input records that one commit of its offsets, or of its rows, covered.
     pub most_in_a_commit: Option<u64>,
     /// The indexes of the outputs that it did not write to.
@@ -63,6 +67,9 @@ impl Behaviour {
             poll_interval: behaviour.poll_interval.filter(|_| behaviour.fetches_input),
             keeps_state: history.events.iter().any(|event| kept(&event.kind)),
             transactional_ids: ids.len(),
+            writes_outside_transactions: ids.is_empty()
+                && written.iter().any(|topic| topics.is_output(topic)),
+            lacks_transactional_id: history.requests().all(|(_, it)| it.transactional_id.is_none()),
             unwritten_outputs: unwritten.map(|(index, _)| index).collect(),
             ..behaviour
         }

@@ -9,10 +9,10 @@ use futures::stream::FuturesUnordered;
 
 use super::stress::Contention;
 use super::{Queue, RunError, RunResult, Runner, evidence, known_failures};
-use crate::check::Kind;
 use crate::error_chain::with_causes;
 use crate::report::{Report, RunReport, Shard, Status, Update};
 use crate::scenario::Scenario;
+use crate::sink::KnownFailure;
 use crate::sink::SinkSpec;
 
 /// Which scenarios to run, and where to keep their evidence.
@@ -121,7 +121,7 @@ struct Dispatcher<'a> {
     plan: &'a Plan,
     on: &'a mut (dyn FnMut(Update<'_>) + Send),
     /// For each scenario of the plan.
-    known_failures: Vec<Vec<Kind>>,
+    known_failures: Vec<KnownFailure>,
     finished: Vec<(usize, RunReport)>,
 }
 
@@ -242,7 +242,7 @@ impl<'a> Dispatcher<'a> {
                 &plan.out,
                 &format!("{}{suffix}", planned.number),
             )?),
-            known_failure: self.known_failures[planned.index].clone(),
+            known_failure: self.known_failures[planned.index].expected(result.check_result.verdict),
             ..result.report()
         })
     }

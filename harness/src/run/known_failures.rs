@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::check::Kind;
 use crate::scenario::Scenario;
+use crate::sink::KnownFailure;
 
 /// The violations that each of these scenarios is known to give. An entry means the scenario of
 /// exactly its name, or else the only one whose name or file ends with it.
 pub(super) fn of(
-    entries: &BTreeMap<String, Vec<Kind>>,
+    entries: &BTreeMap<String, KnownFailure>,
     scenarios: &[Scenario],
-) -> Result<Vec<Vec<Kind>>, String> {
-    let mut known = vec![Vec::new(); scenarios.len()];
-    for (entry, kinds) in entries {
+) -> Result<Vec<KnownFailure>, String> {
+    let mut known = vec![KnownFailure::default(); scenarios.len()];
+    for (entry, listed) in entries {
         let matching = |is_it: &dyn Fn(&Scenario) -> bool| -> Vec<usize> {
             (0..scenarios.len()).filter(|index| is_it(&scenarios[*index])).collect()
         };
@@ -31,7 +31,10 @@ pub(super) fn of(
                 second.display()
             ));
         }
-        meant.into_iter().for_each(|index| known[index].extend(kinds));
+        for index in meant {
+            known[index].kinds.extend(&listed.kinds);
+            known[index].may_pass |= listed.may_pass;
+        }
     }
     Ok(known)
 }
@@ -46,12 +49,14 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+    use crate::check::Kind;
 
     fn excused(entry: &str, names: &[&str]) -> Result<Vec<bool>, String> {
         let scenario = |name: &&str| Scenario::parse(name, "version: 1").unwrap();
-        let known = [(entry.to_owned(), vec![Kind::Lost])].into();
-        let kinds = of(&known, &Vec::from_iter(names.iter().map(scenario)))?;
-        Ok(kinds.iter().map(|kinds| !kinds.is_empty()).collect())
+        let listed = KnownFailure { kinds: vec![Kind::Lost], may_pass: false };
+        let entries = [(entry.to_owned(), listed)].into();
+        let known = of(&entries, &Vec::from_iter(names.iter().map(scenario)))?;
+        Ok(known.iter().map(|it| !it.kinds.is_empty()).collect())
     }
 
     #[rstest]

@@ -13,12 +13,12 @@ use super::SinkSpec;
 use super::command::Commands;
 use super::container::Image;
 use super::job::{CompareWord, InputFile, JobKeys, OutputWord};
+use super::known_failure::{KnownFailure, OneOrMore};
 use super::program::Program;
 use super::readiness::{Readiness, ReadyFile};
 use super::store::{self, PostgresFile};
 use super::topics::TopicNames;
 use crate::broker::BrokerName;
-use crate::check::Kind;
 use crate::document::{DurationValue, Text, ValidationError, WordOr};
 use crate::history::{Claims, Delivery, Mode};
 use crate::oracle::IdRule;
@@ -100,6 +100,7 @@ pub(crate) struct SinkFile {
     #[serde(default)]
     security: SecurityFile,
     /// The scenarios that the program is known to fail, each with the kinds of violation to expect.
+    /// For a race, list `pass` beside them.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, OneOrMore>")]
     known_failures: BTreeMap<String, serde_json::Value>,
@@ -112,14 +113,6 @@ struct BrokerNeeds {
     name: Option<BrokerName>,
     /// Settings for the brokers that onecopy starts, such as `transaction.max.timeout.ms`.
     settings: BTreeMap<String, Text>,
-}
-
-#[derive(JsonSchema)]
-#[serde(untagged)]
-#[expect(dead_code, reason = "only its schema is used; `kinds` reads it, with better errors")]
-enum OneOrMore {
-    One(Kind),
-    More(Vec<Kind>),
 }
 
 /// Where a record's id is found. It must be written as `7` or `id-7`.
@@ -196,9 +189,9 @@ impl SinkFile {
         spec.second_instance = self.second_instance.unwrap_or(true) && spec.port.is_none();
         spec.security = self.security;
         for (scenario, listed) in self.known_failures {
-            let kinds = kinds(listed)
+            let known = KnownFailure::read(listed)
                 .map_err(|error| error.within(format!("known_failures.{scenario}")))?;
-            spec.known_failures.insert(scenario, kinds);
+            spec.known_failures.insert(scenario, known);
         }
         spec.quiet = self.quiet.map(|time| time.0);
         let for_pipelines =
@@ -235,11 +228,6 @@ fn program(
         (None, None) => Err(ValidationError::new("", "the key `command` is missing")
             .help("add `command`, or `image` for a container")),
     }
-}
-
-fn kinds(listed: serde_json::Value) -> Result<Vec<Kind>, ValidationError> {
-    use crate::document::typed;
-    if listed.is_array() { typed(listed) } else { typed(listed).map(|kind| vec![kind]) }
 }
 
 impl ClaimsFile {

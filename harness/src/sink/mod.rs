@@ -8,6 +8,7 @@ mod file;
 mod in_process;
 mod instance;
 mod job;
+mod known_failure;
 mod output;
 mod program;
 mod readiness;
@@ -24,7 +25,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::broker::BrokerName;
-use crate::check::Kind;
 use crate::document::{Document, InputError, typed};
 use crate::history::{Claims, Delivery, Mode, SinkInfo};
 use crate::oracle::IdRule;
@@ -36,6 +36,7 @@ pub(crate) use file::SinkFile;
 pub use in_process::{Context, Record, Sink, SinkResult};
 use job::Job;
 pub(crate) use job::{Item, JobInput, Output as JobOutput, RecordBuffer, read_records};
+pub(crate) use known_failure::KnownFailure;
 use program::{Environment, Program, Unsupervised};
 use readiness::Readiness;
 pub(crate) use starting::starting_processes;
@@ -80,7 +81,7 @@ pub struct SinkSpec {
     pub(crate) security: SecurityFile,
     /// The longest that it keeps a record before it writes it, if its sink file says.
     pub(crate) quiet: Option<Duration>,
-    pub(crate) known_failures: BTreeMap<String, Vec<Kind>>,
+    pub(crate) known_failures: BTreeMap<String, KnownFailure>,
     pub(crate) real_time: bool,
 }
 

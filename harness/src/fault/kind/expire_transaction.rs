@@ -15,6 +15,7 @@ impl Fault for ExpireTransaction {
             trigger_kind: TriggerKind::Frame,
             restarts: true,
             needs_transactions: true,
+            tests: Some(Feature::Transactions),
             ..Profile::default()
         }
     }

@@ -13,6 +13,7 @@ impl Fault for Fence {
             trigger_kind: TriggerKind::Sink,
             restarts: true,
             needs_transactions: true,
+            tests: Some(Feature::TransactionalId),
             ..Profile::default()
         }
     }
