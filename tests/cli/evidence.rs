@@ -82,6 +82,7 @@ mod python {
     #[case::filter("Filters", "output: same_as_clean_run", &[SHORT])]
     #[case::lag_check("ChecksLag", "output: same_as_clean_run\nquiet: 3s", &[SHORT])]
     #[case::retry_topic("RetryTopic", "", &[SHORT])]
+    #[case::creates_its_topic("CreatesOutput", "", &["protocol/output-topic-created-late"])]
     #[ignore = "needs confluent-kafka: run .ci/examples python"]
     fn a_correct_sink_passes(#[case] quirk: &str, #[case] keys: &str, #[case] scenarios: &[&str]) {
         run(quirk, keys, scenarios).all_pass();

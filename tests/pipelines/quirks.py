@@ -14,7 +14,7 @@ from pathlib import Path
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
-from confluent_kafka.cimpl import NewPartitions
+from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 Settings = dict[str, str | int | bool]
 Records = list[Message]
@@ -230,6 +230,16 @@ class AddsPartition(Copier):
     def send(self, record: Message) -> None:
         super().send(record)
         self.producer.produce(OUTPUT, record.value(), record.key(), 3)
+
+
+class CreatesOutput(Copier):
+    """Right. It creates a missing output topic with one partition, as Quix Streams does."""
+
+    def run(self) -> None:
+        admin = AdminClient(BROKER)
+        if OUTPUT not in admin.list_topics().topics:
+            admin.create_topics([NewTopic(OUTPUT, 1)])[OUTPUT].result()
+        super().run()
 
 
 class SlowShutdown(Copier):

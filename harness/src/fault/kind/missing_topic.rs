@@ -3,15 +3,16 @@ use std::time::Duration;
 use kafka_protocol::ResponseError::UnknownTopicOrPartition;
 
 use super::prelude::*;
-use crate::client::NewTopic;
+use crate::client::{Client, NewTopic};
 use crate::fault::target_topic::TargetTopic;
 use crate::spec::TriggerEvent;
 
-const DELETION_POLL: Duration = Duration::from_millis(20);
+const POLL: Duration = Duration::from_millis(20);
 
 /// A topic does not exist until the fault is cleared. The trigger must be `when: start`. The fault
 /// fires when the broker first tells the sink that the topic is unknown, and `for` counts from
-/// then.
+/// then. If the sink creates the topic, that ends the fault, and onecopy adds any partitions that
+/// the topic lacks.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct MissingTopic {
@@ -37,17 +38,30 @@ impl Fault for MissingTopic {
         let client = injection.context.broker.client().clone();
         let (name, partitions) = self.topic.resolve(&injection.context);
         client.delete_topics(std::slice::from_ref(&name)).await?;
-        let gone = async {
-            while client.topics().await?.contains(&name) {
-                tokio::time::sleep(DELETION_POLL).await;
-            }
-            Ok::<_, FaultError>(())
-        };
-        injection.unless_healed(gone).await??;
+        injection.unless_healed(until_listed(&client, &name, false)).await??;
         let message = format!("{} did not exist yet", self.topic.describe());
         let is_refusal = |error| error == UnknownTopicOrPartition.code();
-        let lasted = injection.fire_on_refusal(is_refusal, message).await;
-        client.create_topics(&[NewTopic { name, partitions, settings: Vec::new() }]).await?;
-        lasted
+        tokio::select! {
+            lasted = injection.fire_on_refusal(is_refusal, message.clone()) => {
+                let topic = NewTopic { name: name.clone(), partitions, settings: Vec::new() };
+                match client.create_topics(&[topic]).await {
+                    // The sink was quicker.
+                    Err(_) if client.topics().await?.contains(&name) => lasted?,
+                    created => return Ok(created?).and(lasted),
+                }
+            }
+            created = until_listed(&client, &name, true) => created?,
+        }
+        if !injection.has_fired() {
+            injection.fired(message);
+        }
+        Ok(client.grow_topic(&name, partitions).await?)
     }
+}
+
+async fn until_listed(client: &Client, topic: &String, listed: bool) -> Result<(), FaultError> {
+    while client.topics().await?.contains(topic) != listed {
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
 }
