@@ -52,8 +52,8 @@ pub(super) struct SinkStatus {
 pub(super) struct Times {
     /// A new record, an acknowledgement, a higher offset or the end of a fault.
     pub progress: Elapsed,
-    /// An instance became ready with no fault in force.
-    pub ready: Elapsed,
+    /// An instance was started or became ready, with no fault in force.
+    pub start: Elapsed,
     /// A write to the output, or a record that became visible. Time in which the broker did not
     /// answer is added, since the sink could not have written then.
     pub output: Elapsed,
@@ -166,15 +166,11 @@ impl SinkStatus {
             }
             EventKind::Started { instance, .. } => {
                 self.instances.insert(*instance, Instance::default());
-                self.last.activity = at;
+                self.starting(at);
             }
             EventKind::Ready { instance } => {
                 self.instances.entry(*instance).or_default().ready = true;
-                self.last.activity = at;
-                // Under a fault that never ends, restarts would put the deadline off for ever.
-                if self.faults_in_force.is_empty() {
-                    self.last.ready = at;
-                }
+                self.starting(at);
             }
             EventKind::Error { instance, fatal: true, .. } => self.failed(*instance),
             EventKind::Exited { instance, cause, .. } => {
@@ -216,6 +212,14 @@ impl SinkStatus {
                 self.longest_session = self.longest_session.max(DEFAULT_GROUP_SESSION);
             }
             _ => {}
+        }
+    }
+
+    fn starting(&mut self, at: Elapsed) {
+        self.last.activity = at;
+        // Under a fault that never ends, restarts would put the deadline off for ever.
+        if self.faults_in_force.is_empty() {
+            self.last.start = at;
         }
     }
 

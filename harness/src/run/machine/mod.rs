@@ -11,6 +11,8 @@ mod leftovers;
 mod peers;
 mod rounds;
 #[cfg(test)]
+mod script;
+#[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
@@ -232,7 +234,7 @@ impl Machine {
             Some(Ending::CrashLoop(status.failures))
         } else if now.since(self.feeding.fed_at) < NEW_BATCH_ALLOWANCE {
             None
-        } else if waited.min(now.since(status.last.ready)) >= deadline
+        } else if waited.min(now.since(status.last.start)) >= deadline
             // Each restart gets the whole deadline, but a sink cannot restart its way out of it.
             || waited >= deadline * DEADLINES_OF_OUTPUT
         {
