@@ -47,7 +47,7 @@ fn violation(indexed: &IndexedHistory, end: &End) -> Option<Violation> {
         let subject = words::capitalised(&missing.to_string());
         clause += &format!(". {subject} {} not committed", missing.agree("is", "are"));
     }
-    if has_unsent_offsets(indexed, end) {
+    if end.ending == Ending::Deadline && has_unsent_offsets(indexed, end) {
         clause += OFFSETS_HANG;
     }
     let violation = Violation::in_events(indexed, Kind::Stuck, &clause, vec![end.index]);
@@ -114,6 +114,8 @@ mod tests {
         assert!(added().stall().messages(Kind::Stuck).contains("metadata.recovery.strategy"));
         let went_on = added().send(Api::TxnOffsetCommit).answer(0);
         assert!(!went_on.stall().messages(Kind::Stuck).contains("librdkafka"));
+        let crashing = added().ended(Ending::CrashLoop(6));
+        assert!(!crashing.messages(Kind::Stuck).contains("librdkafka"));
     }
 
     #[test]

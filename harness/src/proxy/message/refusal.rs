@@ -2,6 +2,9 @@
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
+use kafka_protocol::messages::add_partitions_to_txn_response::{
+    AddPartitionsToTxnPartitionResult, AddPartitionsToTxnResult, AddPartitionsToTxnTopicResult,
+};
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::offset_commit_response::{
@@ -9,9 +12,11 @@ use kafka_protocol::messages::offset_commit_response::{
 };
 use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
 use kafka_protocol::messages::{
-    AddOffsetsToTxnResponse, ApiKey, EndTxnResponse, FindCoordinatorResponse,
-    InitProducerIdResponse, OffsetCommitResponse, ProduceResponse, TopicName,
+    AddOffsetsToTxnResponse, AddPartitionsToTxnResponse, ApiKey, EndTxnResponse,
+    FindCoordinatorResponse, InitProducerIdResponse, OffsetCommitResponse, ProduceResponse,
+    TopicName,
 };
+use kafka_protocol::protocol::StrBytes;
 
 use super::reply::Body;
 use super::request::Topic;
@@ -46,6 +51,7 @@ impl Refusal {
         let body = match key {
             ApiKey::Produce if parsed.head.version >= 3 => self.blank_produce(parsed),
             ApiKey::OffsetCommit | ApiKey::TxnOffsetCommit => self.blank_partitions(parsed, false),
+            ApiKey::AddPartitionsToTxn if parsed.head.version >= 4 => blank_transaction(parsed)?,
             ApiKey::AddPartitionsToTxn => self.blank_partitions(parsed, true),
             ApiKey::FindCoordinator => blank_find_coordinator(parsed),
             ApiKey::InitProducerId => Body::InitProducerId(InitProducerIdResponse::default()),
@@ -91,6 +97,18 @@ impl Refusal {
                 for partition in all.filter(|partition| self.applies_to(partition.partition_index))
                 {
                     partition.error_code = code;
+                    matched = true;
+                }
+                matched
+            }
+            Body::AddPartitionsToTxn(it) => {
+                let topics =
+                    it.results_by_transaction.iter_mut().flat_map(|it| &mut it.topic_results);
+                let all = topics.flat_map(|topic| &mut topic.results_by_partition);
+                let mut matched = false;
+                for partition in all.filter(|partition| self.applies_to(partition.partition_index))
+                {
+                    partition.partition_error_code = code;
                     matched = true;
                 }
                 matched
@@ -170,6 +188,25 @@ impl Refusal {
         let topics = topics.filter(|topic| !topic.partitions.is_empty());
         Body::Partitions(OffsetCommitResponse::default().with_topics(topics.collect()))
     }
+}
+
+fn blank_transaction(parsed: &ParsedRequest) -> Option<Body> {
+    let topics = parsed.topics.iter().map(|topic| {
+        let partitions = indexes(topic).map(|index| {
+            AddPartitionsToTxnPartitionResult::default()
+                .with_partition_index(index)
+                .with_partition_error_code(ResponseError::OperationNotAttempted.code())
+        });
+        AddPartitionsToTxnTopicResult::default()
+            .with_name(name(topic))
+            .with_results_by_partition(partitions.collect())
+    });
+    let id = StrBytes::from(parsed.coordinator_keys.first()?.clone());
+    let result = AddPartitionsToTxnResult::default()
+        .with_transactional_id(id.into())
+        .with_topic_results(topics.collect());
+    let reply = AddPartitionsToTxnResponse::default().with_results_by_transaction(vec![result]);
+    Some(Body::AddPartitionsToTxn(reply))
 }
 
 fn blank_find_coordinator(parsed: &ParsedRequest) -> Body {

@@ -2,10 +2,10 @@
 
 use bytes::{Bytes, BytesMut};
 use kafka_protocol::messages::{
-    AddOffsetsToTxnResponse, ApiKey, BrokerId, DescribeClusterResponse, EndTxnResponse,
-    FetchResponse, FindCoordinatorResponse, InitProducerIdResponse, MetadataResponse,
-    OffsetCommitResponse, OffsetFetchResponse, ProduceResponse, ShareAcknowledgeResponse,
-    ShareFetchResponse,
+    AddOffsetsToTxnResponse, AddPartitionsToTxnResponse, ApiKey, BrokerId, DescribeClusterResponse,
+    EndTxnResponse, FetchResponse, FindCoordinatorResponse, InitProducerIdResponse,
+    MetadataResponse, OffsetCommitResponse, OffsetFetchResponse, ProduceResponse,
+    ShareAcknowledgeResponse, ShareFetchResponse,
 };
 use kafka_protocol::protocol::{Decodable, StrBytes};
 
@@ -38,7 +38,9 @@ pub(super) enum Body {
     InitProducerId(InitProducerIdResponse),
     AddOffsetsToTxn(AddOffsetsToTxnResponse),
     EndTxn(EndTxnResponse),
-    /// A code for each partition. Both offset commits and AddPartitionsToTxn share this layout.
+    /// From version 4 on.
+    AddPartitionsToTxn(AddPartitionsToTxnResponse),
+    /// A code for each partition. Both offset commits and the older AddPartitionsToTxn have it.
     Partitions(OffsetCommitResponse),
     /// Passed as bytes. It holds the error code, where the proxy knows its position.
     Opaque(i16),
@@ -49,7 +51,7 @@ fn layout(head: Head) -> i16 {
     use ApiKey::{AddPartitionsToTxn, OffsetCommit, ShareAcknowledge, ShareFetch, TxnOffsetCommit};
     match (head.key, head.version) {
         (Some(AddPartitionsToTxn | TxnOffsetCommit), ..=2) => 3,
-        (Some(AddPartitionsToTxn | TxnOffsetCommit), 3..=5) => 8,
+        (Some(AddPartitionsToTxn), 3) | (Some(TxnOffsetCommit), 3..=5) => 8,
         (Some(TxnOffsetCommit), _) => 10,
         (Some(OffsetCommit), ..=1) => 2,
         (Some(ApiKey::OffsetFetch), 0) => 1,
@@ -117,6 +119,7 @@ impl Body {
             (Key::InitProducerId, _) => Self::InitProducerId(decode(body, head)?),
             (Key::AddOffsetsToTxn, _) => Self::AddOffsetsToTxn(decode(body, head)?),
             (Key::EndTxn, _) => Self::EndTxn(decode(body, head)?),
+            (Key::AddPartitionsToTxn, 4..) => Self::AddPartitionsToTxn(decode(body, head)?),
             (Key::AddPartitionsToTxn | Key::TxnOffsetCommit | Key::OffsetCommit, _) => {
                 Self::Partitions(decode(body, head)?)
             }
@@ -152,6 +155,11 @@ impl Body {
             Self::Partitions(it) => {
                 let partitions = it.topics.iter().flat_map(|topic| &topic.partitions);
                 first(0, partitions.map(|partition| partition.error_code))
+            }
+            Self::AddPartitionsToTxn(it) => {
+                let topics = it.results_by_transaction.iter().flat_map(|it| &it.topic_results);
+                let partitions = topics.flat_map(|topic| &topic.results_by_partition);
+                first(it.error_code, partitions.map(|partition| partition.partition_error_code))
             }
             Self::Metadata(it) => first(
                 it.error_code,
@@ -302,6 +310,7 @@ impl ParsedReply {
             Body::InitProducerId(it) => head.reply(it, version)?,
             Body::AddOffsetsToTxn(it) => head.reply(it, version)?,
             Body::EndTxn(it) => head.reply(it, version)?,
+            Body::AddPartitionsToTxn(it) => head.reply(it, version)?,
             Body::Partitions(it) => head.reply(it, version)?,
             Body::ShareAcknowledge(it, added) => {
                 const LENGTH_AND_HEADER: usize = 9;

@@ -31,7 +31,7 @@ pub(in crate::proxy) struct ParsedRequest {
     pub expects_reply: bool,
     /// The mechanism of a SaslHandshake, or the token of a SaslAuthenticate.
     pub login: Bytes,
-    /// The keys of a FindCoordinator, or the group of an OffsetFetch.
+    /// The groups or transactional ids that its reply must name.
     pub(super) coordinator_keys: Vec<String>,
     pub(super) topics: Vec<Topic>,
     topics_at: Range<usize>,
@@ -93,6 +93,17 @@ impl ParsedRequest {
                 // Without a transactional id, clients send a filler.
                 request.timeout_ms = timeout.filter(|_| request.transactional_id.is_some());
                 request.producer = if version >= 3 { fields.producer()? } else { None };
+            }
+            // These versions list transactions, and are meant for brokers. A client that takes the
+            // newest version, as @platformatic/kafka does, lists one.
+            ApiKey::AddPartitionsToTxn if version >= 4 => {
+                if fields.count()? > 0 {
+                    request.transactional_id = fields.string()?;
+                    self.coordinator_keys.extend(request.transactional_id.clone());
+                    request.producer = fields.producer()?;
+                    let _verify_only = fields.i8()?;
+                    self.read_topics(fields, false, catalog, |_, _, _| Ok(()))?;
+                }
             }
             ApiKey::AddPartitionsToTxn | ApiKey::AddOffsetsToTxn | ApiKey::EndTxn => {
                 request.transactional_id = fields.string()?;

@@ -36,8 +36,7 @@ fn support(key: ApiKey) -> Option<(Api, i16, Newer)> {
         ApiKey::DescribeCluster | ApiKey::ShareFetch | ApiKey::ShareAcknowledge => {
             (Api::Other, 2, Capped)
         }
-        // Only brokers send the versions from 4 on.
-        ApiKey::AddPartitionsToTxn => (Api::AddPartitionsToTxn, 3, Unread),
+        ApiKey::AddPartitionsToTxn => (Api::AddPartitionsToTxn, 5, Unread),
         // Clients open with the newest that they know, so this one cannot be capped.
         ApiKey::ApiVersions => (Api::ApiVersions, i16::MAX, Unread),
         ApiKey::ListOffsets => (Api::ListOffsets, 11, Unread),

@@ -155,6 +155,15 @@ impl Reader<'_> {
                     topic.skip_array(size_of::<i32>())
                 })?;
             }
+            (AddPartitionsToTxn, 4..=5) => self.each(|transaction| {
+                transaction.transactional_id()?;
+                transaction.fields.producer()?;
+                let _verify_only = transaction.fields.i8()?;
+                transaction.each(|topic| {
+                    topic.name(TOPIC)?;
+                    topic.skip_array(size_of::<i32>())
+                })
+            })?,
             (CreateTopics, 0..=7) => self.create_topics()?,
             (CreatePartitions, 0..=3) => self.each(|topic| {
                 topic.name(TOPIC)?;

@@ -175,6 +175,16 @@ fn only_the_runs_topics_are_written_to() {
             encoded(&request.with_v3_and_below_topics(topics.into()), version)
         });
     }
+    for version in 4..=5 {
+        assert_guarded(|name| {
+            let topic = add_partitions_to_txn_request::AddPartitionsToTxnTopic::default();
+            let topics =
+                [OWN, name].map(|it| topic.clone().with_name(text(it)).with_partitions(vec![0]));
+            let one = add_partitions_to_txn_request::AddPartitionsToTxnTransaction::default();
+            let one = one.with_transactional_id(text(OWN)).with_topics(topics.into());
+            encoded(&AddPartitionsToTxnRequest::default().with_transactions(vec![one]), version)
+        });
+    }
 }
 
 #[test]

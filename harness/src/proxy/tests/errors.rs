@@ -124,10 +124,20 @@ async fn a_refused_produce_without_acks_closes_the_connection() {
 async fn one_refused_partition_keeps_all_out_of_a_transaction() {
     let out = add_partitions_to_txn_request::AddPartitionsToTxnTopic::default();
     let out = out.with_name(topic("out")).with_partitions(vec![0, 1]);
-    let request = AddPartitionsToTxnRequest::default().with_v3_and_below_topics(vec![out]);
-    for version in 0..=3 {
-        let reply = refused(&request, version, error(3, Some(&[1]))).await;
-        let out = &reply.results_by_topic_v3_and_below[0];
+    let older = AddPartitionsToTxnRequest::default().with_v3_and_below_topics(vec![out.clone()]);
+    let one = add_partitions_to_txn_request::AddPartitionsToTxnTransaction::default();
+    let one = one.with_transactional_id(TransactionalId("txn".into())).with_topics(vec![out]);
+    let newer = AddPartitionsToTxnRequest::default().with_transactions(vec![one]);
+    for version in 0..=5 {
+        let request = if version < 4 { &older } else { &newer };
+        let reply = refused(request, version, error(3, Some(&[1]))).await;
+        let out = match version {
+            ..4 => &reply.results_by_topic_v3_and_below[0],
+            _ => {
+                assert_eq!(reply.results_by_transaction[0].transactional_id.as_str(), "txn");
+                &reply.results_by_transaction[0].topic_results[0]
+            }
+        };
         let codes: Vec<_> =
             out.results_by_partition.iter().map(|it| it.partition_error_code).collect();
         assert_eq!((&out.name, codes), (&topic("out"), vec![55, 3]));
