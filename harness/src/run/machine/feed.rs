@@ -155,10 +155,9 @@ impl Machine {
         // What a trigger waits for cannot come once the sink has nothing left to do.
         let limits = &self.plan.limits;
         let position = &self.status.position;
+        let may_commit = position.uses_group || position.commits_offsets();
         let longest = match self.plan.source {
-            SourceKind::Topics if position.uses_group && !position.is_consumed() => {
-                limits.slowest_commit
-            }
+            SourceKind::Topics if may_commit && !position.is_consumed() => limits.slowest_commit,
             SourceKind::Topics => limits.quiet,
             _ => DRIVEN_IDLE,
         };

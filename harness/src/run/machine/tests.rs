@@ -179,6 +179,10 @@ fn output_that_keeps_growing_ends_the_run(
     with_fault(None, pipeline()),
     "lag-check; fetch 1; visible 1; +39; > feed 1, committed 1; lift; > feed 2"
 )]
+#[case::also_of_a_sink_that_never_reads_them(
+    with_fault(None, pipeline()),
+    "fetch 1; visible 1; +39; > feed 1, committed 1; lift; > feed 2"
+)]
 #[case::but_not_once_they_are_in(
     with_fault(None, pipeline()),
     "lag-check; fetch 1; visible 1; offset 1; +5.9; > feed 1, committed 1; +0.1; > feed 2"
