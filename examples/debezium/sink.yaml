@@ -35,7 +35,6 @@ after_start:
       "transforms.outbox.type": "io.debezium.transforms.outbox.EventRouter",
       "transforms.outbox.table.field.event.key": "key",
       "transforms.outbox.table.field.event.payload": "value",
-      "transforms.outbox.route.by.field": "key",
       "transforms.outbox.route.topic.replacement": "${ONECOPY_OUTPUT_TOPIC}"
     }
   - http://127.0.0.1:${ONECOPY_FREE_PORT}/connectors/outbox/config

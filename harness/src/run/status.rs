@@ -12,6 +12,8 @@ use crate::history::{
 
 /// ConsumerGroupHeartbeat, ShareGroupHeartbeat and StreamsGroupHeartbeat.
 const NEWER_HEARTBEATS: [i16; 3] = [68, 76, 88];
+/// For how long Kafka Connect leaves the tasks of a worker whose session has ended, by default.
+const CONNECT_REBALANCE_DELAY: Duration = Duration::from_secs(300);
 
 #[derive(Debug)]
 pub(super) struct SinkStatus {
@@ -205,7 +207,12 @@ impl SinkStatus {
             (Api::InitProducerId, _) => {
                 self.longest_transaction = self.longest_transaction.max(timeout)
             }
-            (Api::JoinGroup, _) => self.longest_session = self.longest_session.max(timeout),
+            (Api::JoinGroup, _) => {
+                let is_worker =
+                    request.member.as_ref().is_some_and(|it| it.poll_interval_ms.is_none());
+                let delay = if is_worker { CONNECT_REBALANCE_DELAY } else { Duration::ZERO };
+                self.longest_session = self.longest_session.max(timeout + delay);
+            }
             (Api::EndTxn, Some(producer)) => drop(self.ending.insert(request.id, producer.id)),
             (_, Some(producer)) => drop(self.writers.insert(producer.id, request.instance)),
             _ if NEWER_HEARTBEATS.contains(&request.key) => {

@@ -155,7 +155,10 @@ impl Machine {
         // What a trigger waits for cannot come once the sink has nothing left to do.
         let limits = &self.plan.limits;
         let position = &self.status.position;
-        let may_commit = position.uses_group || position.commits_offsets();
+        let mut fed = self.plan.batches[..self.feeding.fed].iter();
+        let may_commit = position.uses_group
+            || position.commits_offsets()
+            || fed.next_back().is_some_and(|last| !self.is_committed(last));
         let longest = match self.plan.source {
             SourceKind::Topics if may_commit && !position.is_consumed() => limits.slowest_commit,
             SourceKind::Topics => limits.quiet,

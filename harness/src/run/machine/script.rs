@@ -78,6 +78,7 @@ impl Script {
             }
             "lag-check" => self.request(Api::OffsetFetch, |_| {}),
             "session" => self.request(Api::JoinGroup, |it| it.timeout_ms = Some(number * 1000)),
+            "connect-group" => self.request(Api::JoinGroup, |it| it.member = Some(Box::default())),
             "streams-group" => self.request(Api::Other, |it| it.key = 88),
             "visible" => {
                 self.grow(1);

@@ -130,6 +130,7 @@ const CLOSING: &str = "fetch 1; offset 1; visible 1; > feed 1, committed 1, feed
 #[case::a_position_that_never_moves("+39.9; >; +0.1; > Deadline, stop 15")]
 #[case::a_session_to_wait_out("session 45; +84.9; >; +0.1; > Deadline, stop 15")]
 #[case::a_session_of_the_broker("streams-group; +84.9; >; +0.1; > Deadline, stop 15")]
+#[case::tasks_that_connect_holds_back("connect-group; +339.9; >; +0.1; > Deadline, stop 15")]
 #[case::a_restart_gets_the_whole_deadline("+30; crashes 1; +39.9; >; +0.1; > Deadline, stop 15")]
 #[case::also_while_it_starts("+39; crash; launch; +39.9; >; +0.1; > Deadline, stop 15")]
 #[case::crash_loop("crashes 6; +9.9; >; +0.1; > CrashLoop(6), stop 15")]
@@ -182,6 +183,10 @@ fn output_that_keeps_growing_ends_the_run(
 #[case::also_of_a_sink_that_never_reads_them(
     with_fault(None, pipeline()),
     "fetch 1; visible 1; +39; > feed 1, committed 1; lift; > feed 2"
+)]
+#[case::and_for_a_batch_that_the_sink_has_neither_written_nor_passed(
+    with_fault(None, without_offsets()),
+    "fetch 1; +39; > feed 1; visible 1; > committed 1; lift; > feed 2"
 )]
 #[case::but_not_once_they_are_in(
     with_fault(None, pipeline()),
