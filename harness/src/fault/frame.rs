@@ -34,7 +34,7 @@ impl Frame<'_> {
             && self.matches_in_store(pattern).unwrap_or_else(|| {
                 pattern.batch.is_none_or(in_batch) && self.matches_request(pattern)
             })
-            && (!pattern.backlog || labeller.reading.has_backlog(request.instance, is_input))
+            && (!pattern.backlog || labeller.reading.has_backlog(request, is_input))
     }
 
     fn is_topic(&self, wanted: &Topic, topic: &str) -> bool {

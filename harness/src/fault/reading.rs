@@ -11,6 +11,8 @@ pub(super) struct Reading {
     /// The offset after the last that a Fetch returned.
     fetched: HashMap<InstanceId, Offsets>,
     committed: Offsets,
+    /// The last OffsetCommit that changed `committed`.
+    advanced_by: Option<RequestId>,
     /// By transactional id: the offsets that wait for its commit.
     pending: HashMap<Option<String>, Vec<GroupOffset>>,
     written: HashSet<String>,
@@ -47,7 +49,13 @@ impl Reading {
             Api::TxnOffsetCommit => {
                 return self.pending.entry(id.clone()).or_default().extend(request.offsets.clone());
             }
-            Api::OffsetCommit => Some(request.offsets.clone()),
+            Api::OffsetCommit => {
+                let is_new = |at: &GroupOffset| {
+                    self.committed.get(&(at.topic.clone(), at.partition)).unwrap_or(&0) < &at.offset
+                };
+                self.advanced_by = request.offsets.iter().any(is_new).then_some(request.id);
+                Some(request.offsets.clone())
+            }
             Api::EndTxn | Api::InitProducerId => {
                 self.pending.remove(id).filter(|_| request.commit == Some(true))
             }
@@ -57,10 +65,13 @@ impl Reading {
         self.committed.extend(committed.map(|at| ((at.topic, at.partition), at.offset)));
     }
 
-    /// Whether the instance has fetched more of these topics than has been committed.
-    pub fn has_backlog(&self, instance: InstanceId, is_input: impl Fn(&str) -> bool) -> bool {
-        let mut fetched = self.fetched.get(&instance).into_iter().flatten();
-        fetched.any(|(key, end)| is_input(&key.0) && end > self.committed.get(key).unwrap_or(&0))
+    /// Whether the request's instance has fetched more of these topics than has been committed.
+    /// The offsets that it sends do not count yet, in a transaction or not.
+    pub fn has_backlog(&self, request: &Request, is_input: impl Fn(&str) -> bool) -> bool {
+        let mut fetched = self.fetched.get(&request.instance).into_iter().flatten();
+        self.advanced_by == Some(request.id)
+            || fetched
+                .any(|(key, end)| is_input(&key.0) && end > self.committed.get(key).unwrap_or(&0))
     }
 
     /// Whether the sink writes the topic, and no group keeps its place in it.
@@ -80,7 +91,26 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::history::Write;
+    use crate::history::{Fetched, Write};
+
+    #[test]
+    fn an_offset_commit_has_a_backlog_until_its_reply_has_passed() {
+        let mut reading = Reading::default();
+        let fetched = vec![Fetched { topic: "in".into(), partition: 0, first: 0, end: 5 }];
+        reading.reply(&Request::default(), &Reply { fetched, ..Reply::default() });
+        let backlogs = [1, 2].map(|id| {
+            let offsets = vec![GroupOffset { topic: "in".into(), partition: 0, offset: 5 }];
+            let commit = Request {
+                id: RequestId(id),
+                api: Api::OffsetCommit,
+                offsets,
+                ..Request::default()
+            };
+            reading.reply(&commit, &Reply::default());
+            reading.has_backlog(&commit, |_| true)
+        });
+        assert_eq!(backlogs, [true, false]);
+    }
 
     #[rstest]
     #[case::outside_the_group("counts", false, false, true)]
