@@ -3,4 +3,5 @@ name: SmallRye Reactive Messaging on Quarkus, cured
 mode: pipeline
 build: [mvn, --batch-mode, --quiet, compile, "jar:jar", "quarkus:build"]
 command: [java, "@../quick-start.jvm", -jar, target/quarkus-app/quarkus-run.jar]
+startup: 30s
 env: {CURE: "1"}

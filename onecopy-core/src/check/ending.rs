@@ -44,7 +44,10 @@ pub(super) fn failed_loudly(indexed: &IndexedHistory, end: &End) -> bool {
 /// Why the sink cannot be blamed for a stall, if it cannot.
 pub(super) fn excuse(indexed: &IndexedHistory, end: &End) -> Option<String> {
     let has_worked = !indexed.traffic.exchanges.is_empty()
-        && indexed.events().any(|(_, kind)| matches!(kind, EventKind::Ready { .. }));
+        && indexed
+            .events()
+            .take(end.index)
+            .any(|(_, kind)| matches!(kind, EventKind::Ready { .. }));
     let never_started = slow_start(indexed).filter(|_| !has_worked).map(str::to_owned);
     never_started.or_else(|| misconfiguration(indexed, end)).or_else(|| starvation(indexed, end))
 }
@@ -206,6 +209,7 @@ mod tests {
 
     #[rstest]
     #[case::never(|run: Run| run.stall())]
+    #[case::as_it_is_stopped(|run: Run| run.stall().ready(1).send(Api::Metadata))]
     #[case::after_the_faults_were_cleared(|run: Run| run.ready(1).commit(0..12))]
     fn a_sink_that_is_slow_to_start_is_told_so_and_run_again(#[case] goes_on: fn(Run) -> Run) {
         let check_result = goes_on(Run::pipeline().arm().phase(Phase::Heal)).judge();
