@@ -97,13 +97,14 @@ impl ParsedRequest {
             // These versions list transactions, and are meant for brokers. A client that takes the
             // newest version, as @platformatic/kafka does, lists one.
             ApiKey::AddPartitionsToTxn if version >= 4 => {
-                if fields.count()? > 0 {
-                    request.transactional_id = fields.string()?;
-                    self.coordinator_keys.extend(request.transactional_id.clone());
-                    request.producer = fields.producer()?;
-                    let _verify_only = fields.i8()?;
-                    self.read_topics(fields, false, catalog, |_, _, _| Ok(()))?;
+                if fields.count()? == 0 {
+                    return Ok(());
                 }
+                request.transactional_id = fields.string()?;
+                self.coordinator_keys.extend(request.transactional_id.clone());
+                request.producer = fields.producer()?;
+                let _verify_only = fields.i8()?;
+                self.read_topics(fields, false, catalog, |_, _, _| Ok(()))?;
             }
             ApiKey::AddPartitionsToTxn | ApiKey::AddOffsetsToTxn | ApiKey::EndTxn => {
                 request.transactional_id = fields.string()?;
