@@ -37,7 +37,7 @@ def table_line(row: Row) -> str:
     if row.cured:
         cured = tally(results.get("cured"))
     elif default:
-        cured = "none known" if failures(default) else "none needed"
+        cured = "none known" if failures(default) else "the suites need none"
     else:
         cured = ""
     search = results.get("explore")
@@ -45,7 +45,8 @@ def table_line(row: Row) -> str:
         f"{search['faults']:,} faults, {len(failures(search))} found" if search else "not run"
     )
     name = f"[{row.name}]({anchor(row.name)}) {row.installed_version()}"
-    return f"| {name} | {tally(default)} | {cured} | {searched} |"
+    findings = len(row.findings) + len(row.inherits)
+    return f"| {name} | {tally(default)} | {cured} | {searched} | {findings} |"
 
 
 def failures(result: dict[str, Any]) -> dict[str, list[str]]:
