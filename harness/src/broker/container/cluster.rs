@@ -7,6 +7,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
+use nix::sys::resource::{Resource, getrlimit};
 use testcontainers::{
     ContainerRequest, GenericImage, ImageExt,
     bollard::{Docker, models::PortBinding},
@@ -31,6 +32,13 @@ use crate::{
 
 /// From Docker 29 a container gets 1,024, with which Redpanda takes only 204 partitions.
 pub(super) const OPEN_FILES: i64 = 65_535;
+const FEWEST_OPEN_FILES: i64 = 16_384;
+
+/// A rootless or nested engine starts no container that asks for more than its own hard limit,
+/// which is most likely ours.
+pub(super) fn open_files(hard_limit: u64) -> i64 {
+    i64::try_from(hard_limit).unwrap_or(OPEN_FILES).clamp(FEWEST_OPEN_FILES, OPEN_FILES)
+}
 
 /// The arguments and environment of one node's container.
 #[derive(Debug, Default)]
@@ -74,7 +82,8 @@ pub(super) fn node_request(
     let (image, tag) = name_and_tag(image);
     let network = format!("container:{network}");
     let request = GenericImage::new(image, tag).with_container_name(name);
-    let request = request.with_ulimit("nofile", OPEN_FILES, Some(OPEN_FILES));
+    let files = getrlimit(Resource::RLIMIT_NOFILE).map_or(OPEN_FILES, |(_, hard)| open_files(hard));
+    let request = request.with_ulimit("nofile", files, Some(files));
     let request = request.with_cmd(launch.arguments).with_host_config_modifier(move |config| {
         config.network_mode = Some(network.clone());
         config.publish_all_ports = Some(false);
