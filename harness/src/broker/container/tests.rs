@@ -28,7 +28,11 @@ fn an_image_keeps_its_name(#[case] image: &str, #[case] pulled: &str) {
 #[test]
 fn a_node_may_open_more_files_than_docker_allows_by_default() {
     let request = node_request("image", "name", "network", Launch::default());
-    assert!(format!("{request:?}").contains(r#"name: Some("nofile")"#), "{request:?}");
+    let (_, hard) =
+        nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE).unwrap();
+    let files = super::cluster::open_files(hard);
+    let limit = format!(r#"name: Some("nofile"), soft: Some({files}), hard: Some({files})"#);
+    assert!(format!("{request:?}").contains(&limit), "{request:?}");
     let hard_limits = [4096, 20_000, 524_288, u64::MAX];
     assert_eq!(hard_limits.map(super::cluster::open_files), [16_384, 20_000, 65_535, 65_535]);
 }
