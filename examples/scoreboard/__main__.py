@@ -9,7 +9,7 @@ import rows
 from play import Player
 
 PAGE = rows.EXAMPLES.parent / "docs" / "scoreboard.md"
-PARTS = ["default", "cured", "inconclusive", "findings", "explore"]
+PARTS = ["default", "cured", "findings", "explore"]
 
 
 def play(player: Player, part: str, only_finding: str | None) -> None:
@@ -18,9 +18,6 @@ def play(player: Player, part: str, only_finding: str | None) -> None:
         player.suites(part, row.sink)
     elif part == "cured" and row.cured:
         player.suites(part, row.cured)
-    elif part == "inconclusive":
-        player.inconclusive("default", row.sink)
-        player.inconclusive("cured", row.cured)
     elif part == "explore":
         player.explore()
     elif part == "findings":

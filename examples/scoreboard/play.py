@@ -36,14 +36,6 @@ class Player:
         runs = self.onecopy(part, sink, ["run", "core", "protocol"])["runs"]
         self.row.record(part, {"runs": {run["scenario"]: outcome(run) for run in runs}})
 
-    def inconclusive(self, part: str, sink: str) -> None:
-        """Plays again what had no verdict, such as after a fix to onecopy. A failure stands."""
-        outcomes = self.row.results().get(part, {}).get("runs", {})
-        if again := [name for name, it in outcomes.items() if it == "inconclusive"]:
-            runs = self.onecopy(f"{part}-again", sink, ["run", *again])["runs"]
-            outcomes |= {run["scenario"]: outcome(run) for run in runs}
-            self.row.record(part, {"runs": outcomes})
-
     def explore(self) -> None:
         words = ["explore", "--budget", f"{SEARCH_MINUTES}m"]
         report = self.onecopy("explore", self.row.sink, words)

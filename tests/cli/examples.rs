@@ -265,7 +265,9 @@ mod slow {
         let play = |sink| folder.run(&[scenario, "--repeat=8", "--sink", &repository(sink)]);
         play("examples/python/cured.yaml").all_pass();
         let runs = play("examples/python/pipeline.yaml").exits(1).report().runs;
-        assert!(runs.iter().any(|run| mistakes(run).contains("taken_for_retry")), "{runs:?}");
+        let replayed = runs.iter().find(|run| mistakes(run).contains("taken_for_retry"));
+        let violations = &replayed.unwrap_or_else(|| panic!("{runs:?}")).violations;
+        assert!(violations.iter().any(|it| it.kind == Kind::Lost), "{violations:?}");
     }
 
     /// When this fails, the examples no longer need `metadata.recovery.strategy=none`.

@@ -58,13 +58,9 @@ impl Injection {
         times.map_or(if self.fault.end.is_some() { u32::MAX } else { 1 }, NonZeroU32::get)
     }
 
-    /// For a fault that has changed the broker's state: releases the matched frame, fires when the
-    /// broker gives the sink one of these errors, and then waits for the fault's end.
-    pub async fn fire_on_refusal(
-        &mut self,
-        is_refusal: fn(i16) -> bool,
-        message: String,
-    ) -> Result<(), FaultError> {
+    /// For a fault that has changed the broker's state: releases the matched frame, and waits until
+    /// the broker gives the sink one of these errors. `false` if the fault ends first.
+    pub async fn wait_for_refusal(&mut self, is_refusal: fn(i16) -> bool) -> bool {
         let (hit, mut hits) = unbounded_channel();
         self.add_frame_rule(move |frame| {
             if frame.reply.is_some_and(|reply| is_refusal(reply.error)) {
@@ -73,7 +69,16 @@ impl Injection {
             None
         });
         self.treat(Treatment::Pass);
-        if self.wait_for_hit(&mut hits).await.is_none() {
+        self.wait_for_hit(&mut hits).await.is_some()
+    }
+
+    /// Fires at such a refusal, and then waits for the fault's end.
+    pub async fn fire_on_refusal(
+        &mut self,
+        is_refusal: fn(i16) -> bool,
+        message: String,
+    ) -> Result<(), FaultError> {
+        if !self.wait_for_refusal(is_refusal).await {
             return Ok(());
         }
         self.fired(message);

@@ -224,12 +224,6 @@ impl Injection {
         self.context.triggers.fired(self.index, state);
     }
 
-    pub fn has_fired(&self) -> bool {
-        let is_mine =
-            |kind: &_| matches!(kind, EventKind::Fired { fault, .. } if *fault == self.index);
-        self.context.journal.read(|events| events.iter().any(|event| is_mine(&event.kind)))
-    }
-
     pub fn set_state(&self, state: State) {
         self.context.triggers.set_state(self.index, state);
     }

@@ -95,8 +95,6 @@ pub(crate) struct Profile {
     pub needs_second_instance: bool,
     /// What it tests, if not every sink does that.
     pub tests: Option<Feature>,
-    /// It has no effect on a sink that uses no transactions.
-    pub needs_transactions: bool,
     /// It acts on a broker's process, so the run gets the cluster to itself.
     pub needs_control: bool,
     pub needs_authorizer: bool,
@@ -107,6 +105,12 @@ pub(crate) struct Profile {
     pub needs_kafka: bool,
     /// All of the run's traffic goes through Toxiproxy, from before the sink starts.
     pub needs_toxiproxy: bool,
+}
+
+impl Profile {
+    pub fn needs_transactions(self) -> bool {
+        matches!(self.tests, Some(Feature::TransactionalId | Feature::Transactions))
+    }
 }
 
 /// Something that only some sinks do, as their run with no fault shows.

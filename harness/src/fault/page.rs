@@ -97,7 +97,7 @@ fn describe_profile(profile: Profile) -> String {
     let needs = [
         (profile.restarts, "a sink that may be restarted"),
         (profile.needs_second_instance, "a sink that may have a second instance"),
-        (profile.needs_transactions, "a sink that claims exactly once"),
+        (profile.needs_transactions(), "a sink that claims exactly once"),
         (profile.needs_control, "a cluster that onecopy started"),
         (profile.needs_authorizer, "a broker whose permissions onecopy can change"),
         (profile.needs_database, "a sink with [a database](postgres.md)"),

@@ -32,8 +32,7 @@ pub(super) fn for_sink(scenario: &Scenario, sink: &SinkSpec) -> Option<String> {
         "it needs TLS, and the sink file does not say `security: {tls: true}`"
     } else if file.security.sasl && !sink.security.sasl {
         "it needs SASL, and the sink file does not say `security: {sasl: true}`"
-    } else if sink.info.claims.delivery != Delivery::ExactlyOnce
-        && any(|fault| fault.needs_transactions)
+    } else if sink.info.claims.delivery != Delivery::ExactlyOnce && any(Profile::needs_transactions)
     {
         "it needs transactions, and the sink does not claim exactly once"
     } else {

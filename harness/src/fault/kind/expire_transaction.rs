@@ -14,7 +14,6 @@ impl Fault for ExpireTransaction {
         Profile {
             trigger_kind: TriggerKind::Frame,
             restarts: true,
-            needs_transactions: true,
             tests: Some(Feature::Transactions),
             ..Profile::default()
         }

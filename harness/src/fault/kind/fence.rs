@@ -12,7 +12,6 @@ impl Fault for Fence {
         Profile {
             trigger_kind: TriggerKind::Sink,
             restarts: true,
-            needs_transactions: true,
             tests: Some(Feature::TransactionalId),
             ..Profile::default()
         }

@@ -39,23 +39,27 @@ impl Fault for MissingTopic {
         let (name, partitions) = self.topic.resolve(&injection.context);
         client.delete_topics(std::slice::from_ref(&name)).await?;
         injection.unless_healed(until_listed(&client, &name, false)).await??;
-        let message = format!("{} did not exist yet", self.topic.describe());
         let is_refusal = |error| error == UnknownTopicOrPartition.code();
-        tokio::select! {
-            lasted = injection.fire_on_refusal(is_refusal, message.clone()) => {
-                let topic = NewTopic { name: name.clone(), partitions, settings: Vec::new() };
-                match client.create_topics(&[topic]).await {
-                    // The sink was quicker.
-                    Err(_) if client.topics().await?.contains(&name) => lasted?,
-                    created => return Ok(created?).and(lasted),
-                }
+        let is_noticed = tokio::select! {
+            refused = injection.wait_for_refusal(is_refusal) => refused,
+            created = until_listed(&client, &name, true) => created.map(|()| true)?,
+        };
+        let mut lasted = Ok(());
+        if is_noticed {
+            injection.fired(format!("{} did not exist yet", self.topic.describe()));
+            lasted = tokio::select! {
+                ended = injection.wait_for_end() => ended,
+                created = until_listed(&client, &name, true) => created,
+            };
+        }
+        let topic = NewTopic { name: name.clone(), partitions, settings: Vec::new() };
+        match client.create_topics(&[topic]).await {
+            Err(_) if client.topics().await?.contains(&name) => {
+                client.grow_topic(&name, partitions).await?
             }
-            created = until_listed(&client, &name, true) => created?,
+            created => created?,
         }
-        if !injection.has_fired() {
-            injection.fired(message);
-        }
-        Ok(client.grow_topic(&name, partitions).await?)
+        lasted
     }
 }
 

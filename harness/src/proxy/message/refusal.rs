@@ -81,37 +81,24 @@ impl Refusal {
         let matched = match &mut answer.body {
             Body::Produce(it) => {
                 let all = it.responses.iter_mut().flat_map(|topic| &mut topic.partition_responses);
-                let mut matched = false;
-                for partition in all.filter(|partition| self.applies_to(partition.index)) {
+                self.refuse_each(all.map(|it| (it.index, it)), |partition| {
                     *partition = PartitionProduceResponse::default()
                         .with_index(partition.index)
                         .with_error_code(code)
                         .with_base_offset(-1);
-                    matched = true;
-                }
-                matched
+                })
             }
             Body::Partitions(it) => {
                 let all = it.topics.iter_mut().flat_map(|topic| &mut topic.partitions);
-                let mut matched = false;
-                for partition in all.filter(|partition| self.applies_to(partition.partition_index))
-                {
-                    partition.error_code = code;
-                    matched = true;
-                }
-                matched
+                self.refuse_each(all.map(|it| (it.partition_index, it)), |it| it.error_code = code)
             }
             Body::AddPartitionsToTxn(it) => {
                 let topics =
                     it.results_by_transaction.iter_mut().flat_map(|it| &mut it.topic_results);
                 let all = topics.flat_map(|topic| &mut topic.results_by_partition);
-                let mut matched = false;
-                for partition in all.filter(|partition| self.applies_to(partition.partition_index))
-                {
-                    partition.partition_error_code = code;
-                    matched = true;
-                }
-                matched
+                self.refuse_each(all.map(|it| (it.partition_index, it)), |partition| {
+                    partition.partition_error_code = code
+                })
             }
             Body::FindCoordinator(it) => {
                 if answer.head.version < 4 {
@@ -138,15 +125,12 @@ impl Refusal {
             }
             Body::Fetch(it) => {
                 let all = it.responses.iter_mut().flat_map(|topic| &mut topic.partitions);
-                let mut matched = false;
-                for data in all.filter(|data| self.applies_to(data.partition_index)) {
+                self.refuse_each(all.map(|it| (it.partition_index, it)), |data| {
                     *data = PartitionData::default()
                         .with_partition_index(data.partition_index)
                         .with_error_code(code)
                         .with_high_watermark(-1);
-                    matched = true;
-                }
-                matched
+                })
             }
             _ => {
                 answer.frame = Some(group_error::membership(answer.head, code)?);
@@ -156,6 +140,14 @@ impl Refusal {
         };
         answer.frame = None;
         Some(matched)
+    }
+
+    /// Says whether any of the numbered partitions was among the chosen ones.
+    fn refuse_each<T>(&self, all: impl Iterator<Item = (i32, T)>, refuse: impl Fn(T)) -> bool {
+        let mut chosen = all.filter(|(index, _)| self.applies_to(*index)).peekable();
+        let matched = chosen.peek().is_some();
+        chosen.for_each(|(_, partition)| refuse(partition));
+        matched
     }
 
     fn blank_produce(&self, parsed: &ParsedRequest) -> Body {

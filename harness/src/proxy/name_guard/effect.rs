@@ -150,19 +150,13 @@ impl Reader<'_> {
             (AddPartitionsToTxn, 0..=3) => {
                 self.transactional_id()?;
                 self.fields.producer()?;
-                self.each(|topic| {
-                    topic.name(TOPIC)?;
-                    topic.skip_array(size_of::<i32>())
-                })?;
+                self.topics_with_partitions()?;
             }
             (AddPartitionsToTxn, 4..=5) => self.each(|transaction| {
                 transaction.transactional_id()?;
                 transaction.fields.producer()?;
                 let _verify_only = transaction.fields.i8()?;
-                transaction.each(|topic| {
-                    topic.name(TOPIC)?;
-                    topic.skip_array(size_of::<i32>())
-                })
+                transaction.topics_with_partitions()
             })?,
             (CreateTopics, 0..=7) => self.create_topics()?,
             (CreatePartitions, 0..=3) => self.each(|topic| {
@@ -205,6 +199,13 @@ impl Reader<'_> {
                 partition.fields.i32()?;
                 partition.fields.bytes().map(drop)
             })
+        })
+    }
+
+    fn topics_with_partitions(&mut self) -> Read {
+        self.each(|topic| {
+            topic.name(TOPIC)?;
+            topic.skip_array(size_of::<i32>())
         })
     }
 

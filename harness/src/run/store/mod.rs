@@ -138,7 +138,7 @@ impl StoreProfile {
             "the sink takes one transaction for a batch, so there is no gap between two"
         } else if output == Store::Topic {
             return None;
-        } else if any(|it| it.needs_transactions)
+        } else if any(|it| it.needs_transactions())
             || scenario.file.sink.guarantees.atomic == Some(true)
             || named().any(|(_, api)| TRANSACTION_REQUESTS.contains(&api))
         {
