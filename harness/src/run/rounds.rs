@@ -108,7 +108,7 @@ impl Rounds {
         let now = testbed.context.journal.now();
         let scenario = &self.progress.lock().scenario;
         let batches = &testbed.setup.expected.batches[..=scenario.file.workload.batches as usize];
-        machine.replan(now, batches, scenario.faults.iter().map(|it| it.end.clone()).collect());
+        machine.replan(now, batches, scenario);
     }
 }
 

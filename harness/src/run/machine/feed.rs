@@ -141,10 +141,17 @@ impl Machine {
 
     /// A sink that has dropped a batch shows that only when it is given the next.
     fn is_ready_for_more(&self, now: Elapsed, is_last: bool) -> bool {
-        self.plan.batches[..self.feeding.fed].last().is_none_or(|last| self.is_committed(last))
+        let Some(last) = self.plan.batches[..self.feeding.fed].last() else { return true };
+        let mut longest = self.longest_idle(is_last);
+        // The sink may only be slow, as in a rebalance, and then the next batch would get through
+        // before the fault. A sink that does need more input keeps half of its deadline.
+        if self.plan.awaited_commits.contains(&last.id) && !self.status.position.is_consumed() {
+            longest = longest.max(self.deadline() / 2);
+        }
+        self.is_committed(last)
             || self.plan.source == SourceKind::Topics
                 && self.status.faults_in_force.is_empty()
-                && self.idle_for(now) >= self.longest_idle(is_last)
+                && self.idle_for(now) >= longest
     }
 
     fn faults_are_over(&self, now: Elapsed, faults: &[State]) -> bool {

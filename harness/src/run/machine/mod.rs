@@ -51,6 +51,8 @@ pub(super) struct Plan {
     pub batches: Vec<Batch>,
     /// What ends each fault.
     pub fault_ends: Vec<Option<End>>,
+    /// The batches whose commit triggers a fault.
+    pub awaited_commits: HashSet<BatchId>,
     /// How many instances start together.
     pub instances: u32,
     /// Whether an instance writes all its output with one transactional id.

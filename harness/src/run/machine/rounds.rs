@@ -3,7 +3,7 @@
 use super::{Command, Machine, Step};
 use crate::fault::State;
 use crate::history::{Batch, Elapsed, Phase};
-use crate::spec::End;
+use crate::scenario::Scenario;
 
 impl Machine {
     /// Whether the faults have not yet been cleared for the closing batch.
@@ -27,8 +27,10 @@ impl Machine {
     }
 
     /// Replaces the plan's batches and faults. The last batch is the closing one.
-    pub fn replan(&mut self, now: Elapsed, batches: &[Batch], fault_ends: Vec<Option<End>>) {
-        (self.plan.batches, self.plan.fault_ends) = (batches.to_vec(), fault_ends);
+    pub fn replan(&mut self, now: Elapsed, batches: &[Batch], scenario: &Scenario) {
+        self.plan.batches = batches.to_vec();
+        self.plan.fault_ends = scenario.fault_ends();
+        self.plan.awaited_commits = scenario.awaited_commits();
         // The time in which the sink had nothing to do is no stall.
         self.draining.last_drained = now;
     }

@@ -36,6 +36,7 @@ fn plan(mode: Mode, pace: Option<Pace>) -> Plan {
             .collect(),
         batches: vec![batch(0), batch(1)],
         fault_ends: vec![],
+        awaited_commits: HashSet::new(),
         instances: 1,
         has_one_transactional_id: true,
         real_time: false,
@@ -78,6 +79,13 @@ fn clean_run() -> Plan {
 
 fn with_fault(end: Option<EndWord>, plan: Plan) -> Plan {
     Plan { fault_ends: vec![end.map(End::Word)], ..plan }
+}
+
+/// Three batches, and a fault that fires once the first is committed.
+fn awaiting_a_commit() -> Plan {
+    let mut plan = with_fault(None, pipeline());
+    plan.batches.push(Batch { id: BatchId(3), ids: IdRange::new(2, 2), aborted: false });
+    Plan { awaited_commits: [BatchId(1)].into(), ..plan }
 }
 
 /// Batch 1 is through, and the closing batch is fed and fetched.
@@ -172,6 +180,12 @@ fn output_that_keeps_growing_ends_the_run(
 )]
 #[case::but_not_one_that_was_never_fetched(pipeline(), "fetch 0; +30; > feed 1")]
 #[case::nor_one_in_a_transaction(pipeline(), "fetch 1; open; +30; > feed 1")]
+#[case::nor_one_whose_commit_a_fault_awaits(
+    awaiting_a_commit(),
+    "fetch 1; +19.9; > feed 1; visible 1; > committed 1, feed 2"
+)]
+#[case::unless_it_never_comes(awaiting_a_commit(), "fetch 1; +20; > feed 1, feed 2")]
+#[case::or_the_sink_has_passed_it(awaiting_a_commit(), "fetch 1; offset 1; +2; > feed 1, feed 2")]
 #[case::a_pace_is_measured_from_a_commit(
     unmeasured(),
     "fetch 1; +64; > feed 1; visible 1; > committed 1, feed 2"
