@@ -202,7 +202,9 @@ mod slow {
         let verdicts = |flags: &[&str]| {
             let sink = repository(sink);
             let finished = Folder::new().run(&[&["--tag=kill", "--sink", &sink], flags].concat());
+            // A sink that commits on a timer takes one transaction for a batch, or two, by chance.
             let runs = finished.report().runs.into_iter();
+            let runs = runs.filter(|run| run.scenario != "core/kill-between-commits");
             BTreeMap::from_iter(runs.map(|run| (run.scenario, run.verdict)))
         };
         let quick = verdicts(&[]);
