@@ -39,8 +39,7 @@ impl Server {
 
     /// The runner's single broker.
     pub async fn broker(runner: &Runner) -> Result<Self> {
-        let lease =
-            runner.pool.lease(&Shape { nodes: 1, transaction_protocol: None }, false).await?;
+        let lease = runner.pool.lease(&Shape::SINGLE, false).await?;
         Ok(Self::new(lease.broker().client().endpoint().bootstrap.join(","), lease))
     }
 

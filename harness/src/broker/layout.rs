@@ -7,6 +7,12 @@ pub(crate) struct Shape {
     pub nodes: u32,
     /// `None` takes whichever the options or the broker have.
     pub transaction_protocol: Option<u8>,
+    /// Whether a topic that asks for compaction must get it at once.
+    pub compacts: bool,
+}
+
+impl Shape {
+    pub const SINGLE: Shape = Shape { nodes: 1, transaction_protocol: None, compacts: false };
 }
 
 /// A cluster as it is started.
@@ -18,9 +24,12 @@ pub(super) struct Layout {
     /// Whether a silent node is soon declared dead. Failover and restarts need that. It is off for
     /// other brokers, which would fence themselves on an overloaded machine.
     pub short_sessions: bool,
+    /// Whether Kafka's log cleaner runs. It also applies retention to compacted topics, and so
+    /// deletes the changelog of a job whose input has old timestamps.
+    pub compacts: bool,
 }
 
 impl Layout {
     pub(super) const SINGLE: Layout =
-        Layout { nodes: 1, old_protocol: false, short_sessions: false };
+        Layout { nodes: 1, old_protocol: false, short_sessions: false, compacts: false };
 }

@@ -162,6 +162,7 @@ impl Pool {
             nodes: shape.nodes,
             old_protocol: has_choice && protocol == Some(1),
             short_sessions: controlled || shape.nodes > 1,
+            compacts: shape.compacts && !matches!(self.source, Source::Redpanda(_)),
         }
     }
 

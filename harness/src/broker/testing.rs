@@ -42,7 +42,7 @@ pub(crate) fn unique(label: &str) -> String {
 }
 
 async fn leased(nodes: u32, controlled: bool) -> Arc<dyn Broker> {
-    let shape = Shape { nodes, transaction_protocol: None };
+    let shape = Shape { nodes, ..Shape::SINGLE };
     let lease = RUNTIME.spawn(async move { POOL.lease(&shape, controlled).await });
     let lease = lease.await.unwrap().unwrap_or_else(|error| panic!("{error}"));
     let client = Client::new(lease.broker().client().endpoint().clone());

@@ -7,11 +7,12 @@ use tokio::time::{sleep, timeout};
 use super::{layout::Layout, *};
 use crate::{
     client::{Client, NewTopic, TopicPartition},
+    log::count_records,
     wire::Record,
 };
 
-pub(super) const ONE: Shape = Shape { nodes: 1, transaction_protocol: None };
-pub(super) const THREE: Shape = Shape { nodes: 3, transaction_protocol: None };
+pub(super) const ONE: Shape = Shape::SINGLE;
+pub(super) const THREE: Shape = Shape { nodes: 3, ..ONE };
 
 pub(super) fn at_protocol(level: u8) -> Shape {
     Shape { transaction_protocol: Some(level), ..ONE }
@@ -133,6 +134,29 @@ async fn a_release_starts_and_is_recognised_from_outside(
     let seen = external_pool(lease.broker().as_ref(), "").lease(&ONE, false).await.unwrap();
     assert_eq!(seen.broker().info().to_string(), format!("Kafka {release}"));
     assert_eq!(seen.broker().info().transaction_protocol, protocol);
+}
+
+#[tokio::test]
+async fn a_changelog_with_old_timestamps_is_deleted_only_where_compaction_was_asked_for() {
+    let pool = Pool::new(Options::default()).unwrap();
+    let place = TopicPartition::new("changelog", 0);
+    let mut leases = Vec::new();
+    for compacts in [false, true] {
+        leases.push(pool.lease(&Shape { compacts, ..ONE }, false).await.unwrap());
+        let client = leases.last().unwrap().broker().client();
+        // As Kafka Streams creates it for a window store.
+        let settings = [("cleanup.policy", "compact,delete"), ("retention.ms", "86460000")];
+        let settings = settings.map(|(key, value)| (key.into(), value.into())).to_vec();
+        let topic = NewTopic { name: "changelog".into(), partitions: 1, settings };
+        client.create_topics(&[topic]).await.unwrap();
+        let record = Record { key: Some("key".into()), value: Some("1".into()), headers: vec![] };
+        let mut writer = client.writer(None).await.unwrap();
+        writer.write_at("changelog", 0, &[record], &[1_700_000_000_000]).await.unwrap();
+    }
+    let count = async |lease: &Lease| count_records(lease.broker().client(), &place).await.ok();
+    eventually("a deletion", async || count(&leases[1]).await != Some(1)).await;
+    assert_eq!(count(&leases[0]).await, Some(1));
+    pool.stop().await;
 }
 
 /// The folder that holds a local node's settings and data.

@@ -42,6 +42,7 @@ pub fn needs_its_own_broker(scenario: &Scenario) -> bool {
     let mut profiles = scenario.faults.iter().map(|fault| fault.action.profile());
     cluster.nodes.is_some_and(|nodes| nodes > 1)
         || cluster.transaction_protocol.is_some()
+        || scenario.file.workload.compacted
         || profiles.any(|profile| profile.needs_control || profile.needs_authorizer)
 }
 
@@ -85,7 +86,11 @@ impl LabSession {
                 .map_err(|invalid| InputError::whole(scenario.name(), invalid.message))?;
         }
         let nodes = file.broker.nodes.unwrap_or(1);
-        let shape = Shape { nodes, transaction_protocol: file.broker.transaction_protocol };
+        let shape = Shape {
+            nodes,
+            transaction_protocol: file.broker.transaction_protocol,
+            ..Shape::SINGLE
+        };
         let controlled = (wants_control && runner.pool.unavailable_reason(&shape, true).is_none())
             || scenario.faults.iter().any(|fault| fault.action.profile().needs_control);
         let lease = runner.interruption().or(runner.pool.lease(&shape, controlled)).await?;

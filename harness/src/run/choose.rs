@@ -138,7 +138,7 @@ pub(super) async fn pool(
 }
 
 async fn smoke_test(pool: &Pool) -> Result<(), FaultError> {
-    let lease = pool.lease(&Shape { nodes: 1, transaction_protocol: None }, false).await?;
+    let lease = pool.lease(&Shape::SINGLE, false).await?;
     let (client, topic) = (lease.broker().client(), new_prefix());
     let outcome = timeout(SMOKE_TEST_TIMEOUT, first_transaction(client, &topic)).await;
     outcome.map_err(|_| "its first transaction did not end within a minute")??;

@@ -114,6 +114,7 @@ impl Runner {
         let shape = Shape {
             nodes: asked.nodes.unwrap_or(1),
             transaction_protocol: asked.transaction_protocol,
+            compacts: scenario.file.workload.compacted,
         };
         let controlled = scenario.faults.iter().any(|fault| fault.action.profile().needs_control);
         let skipped = |reason| EventKind::Skipped { reason };

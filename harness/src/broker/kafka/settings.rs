@@ -33,7 +33,8 @@ const COMMON: &[(&str, &str)] = &[
     ("auto.create.topics.enable", "false"),
     ("auto.leader.rebalance.enable", "false"),
     ("log.retention.ms", "-1"),
-    // A topic that asks for compaction gets it at once.
+    ("log.retention.check.interval.ms", "31536000000"),
+    // Where the cleaner runs, a topic that asks for compaction gets it at once.
     ("log.cleaner.backoff.ms", "200"),
     ("log.cleaner.dedupe.buffer.size", "2097152"),
     // Topics come and go quickly, and a deleted one soon gives back its files.
@@ -94,6 +95,7 @@ pub(in crate::broker) fn for_node(
         ("group.consumer.min.session.timeout.ms", session.clone()),
         ("group.streams.session.timeout.ms", session.clone()),
         ("group.streams.min.session.timeout.ms", session),
+        ("log.cleaner.enable", layout.compacts.to_string()),
         ("node.id", id.to_string()),
         ("controller.quorum.voters", voters.join(",")),
         ("listeners", format!("PLAINTEXT://{interface}:{clients},CONTROLLER://127.0.0.1:{peers}")),

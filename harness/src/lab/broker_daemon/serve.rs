@@ -68,6 +68,6 @@ async fn lease(runner: &OnceCell<Runner>) -> Result<Lease, LabError> {
     let options = variables::options()?;
     let start = async || Runner::new(options, Default::default(), &mut |_| {}).await;
     let runner = runner.get_or_try_init(start).await?;
-    let lease = runner.pool.lease(&Shape { nodes: 1, transaction_protocol: None }, false).await;
+    let lease = runner.pool.lease(&Shape::SINGLE, false).await;
     Ok(lease.map_err(RunError::from)?)
 }
