@@ -22,7 +22,10 @@ public final class CopyTask extends SourceTask {
     var source = System.getenv("ONECOPY_BOOTSTRAP");
     consumer =
         new KafkaConsumer<>(
-            Map.of("bootstrap.servers", source, "isolation.level", "read_committed"),
+            Map.of(
+                "bootstrap.servers", source,
+                "isolation.level", "read_committed",
+                "auto.offset.reset", "earliest"),
             new ByteArrayDeserializer(),
             new ByteArrayDeserializer());
     var partitions =
