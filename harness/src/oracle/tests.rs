@@ -94,6 +94,37 @@ fn only_what_is_ignored_may_change() {
     assert!(identify(&lenient, 0, |r| r.headers.push(("other".into(), None))).1.is_some());
 }
 
+#[rstest]
+#[case::in_a_json_column(true, 0, |r: &mut Record| r.key = text(r#""id-0""#), None)]
+#[case::in_a_topic(false, 0, |r: &mut Record| r.key = text(r#""id-0""#), Some("key"))]
+#[case::another_key(true, 0, |r: &mut Record| r.key = text(r#""id-7""#), Some("key"))]
+#[case::a_null_key_filled(true, 1, |r: &mut Record| r.key = text("id-1"), Some("key"))]
+fn a_key_may_be_quoted_only_where_it_is_kept_as_json(
+    #[case] as_json: bool,
+    #[case] id: u64,
+    #[case] change: fn(&mut Record),
+    #[case] part: Option<&str>,
+) {
+    let normalizer = Normalizer { as_json, ..oracle().normalizer };
+    let (_, differs) = identify(&IdOracle { normalizer, ..oracle() }, id, change);
+    assert_eq!(differs.as_deref(), part);
+}
+
+#[rstest]
+#[case::malformed(Some(true), |r: &mut Record| r.value = text(r#"bad: {\"id\":50,"#), Some(50))]
+#[case::well_formed(Some(true), |r: &mut Record| r.value = text(r#"bad: {\"id\":51,"#), None)]
+#[case::none_was_sent(None, |r: &mut Record| r.value = text(r#"bad: {\"id\":50,"#), None)]
+fn only_a_malformed_record_is_recognised_in_a_dead_letter(
+    #[case] malformed: Option<bool>,
+    #[case] change: fn(&mut Record),
+    #[case] id: Option<u64>,
+) {
+    let records = Records::new(Workload { malformed, ..Workload::default() }, 1);
+    let rule = IdRule::Header("source".into());
+    let oracle = IdOracle { rule, ..IdOracle::exact(Arc::new(records), "out") };
+    assert_eq!(identify(&oracle, 0, change), (id, None));
+}
+
 #[test]
 fn the_closing_batch_touches_every_partition() {
     let expected = Workload { records: 1, partitions: 5, ..Workload::default() }.expected();
