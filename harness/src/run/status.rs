@@ -61,6 +61,8 @@ pub(super) struct Times {
     pub output: Elapsed,
     /// Anything after which the sink has work to do, or any sign of that work.
     pub activity: Elapsed,
+    /// The committed output grew.
+    pub growth: Elapsed,
     /// A new batch, a higher offset or the end of a fault.
     pub input: Elapsed,
     /// A request or reply of a transaction.
@@ -139,7 +141,7 @@ impl SinkStatus {
                     at.min(Elapsed(self.last.output.0 + duration.as_micros() as u64));
             }
             EventKind::Progress { committed, distinct } => {
-                (self.last.output, self.last.activity) = (at, at);
+                (self.last.growth, self.last.output, self.last.activity) = (at, at, at);
                 (self.growths, self.committed) = (self.growths + 1, *committed);
                 if std::mem::replace(&mut self.distinct, *distinct) < *distinct {
                     self.progressed(at);

@@ -68,7 +68,9 @@ impl Machine {
             let settle = is_first.then_some(Command::Enter(Phase::Settle));
             settle.into_iter().chain([Command::Stop(self.plan.limits.shutdown)]).collect()
         } else if now.since(since) >= wait + self.deadline() {
-            let is_growing = self.status.last.progress > since || self.growths_since_complete() > 0;
+            // A broker that is often unresponsive also keeps the watch from ending.
+            let growth = self.status.last.growth;
+            let is_growing = growth > since && now.since(growth) < wait * 2;
             self.give_up(if is_growing { Ending::NeverIdle } else { Ending::Unsettled })
         } else {
             vec![]

@@ -143,9 +143,9 @@ impl Machine {
     fn is_ready_for_more(&self, now: Elapsed, is_last: bool) -> bool {
         let Some(last) = self.plan.batches[..self.feeding.fed].last() else { return true };
         let mut longest = self.longest_idle(is_last);
-        // The sink may only be slow, as in a rebalance, and then the next batch would get through
-        // before the fault. A sink that does need more input keeps half of its deadline.
-        if self.plan.awaited_commits.contains(&last.id) && !self.status.position.is_consumed() {
+        // The sink may be in a rebalance, or its output slow to show, and then the next batch would
+        // get through before the fault. A sink that does need more input keeps half its deadline.
+        if self.plan.awaited_commits.contains(&last.id) {
             longest = longest.max(self.deadline() / 2);
         }
         self.is_committed(last)

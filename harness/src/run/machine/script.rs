@@ -78,6 +78,9 @@ impl Script {
             }
             "lag-check" => self.request(Api::OffsetFetch, |_| {}),
             "session" => self.request(Api::JoinGroup, |it| it.timeout_ms = Some(number * 1000)),
+            "transaction-timeout" => {
+                self.request(Api::InitProducerId, |it| it.timeout_ms = Some(number * 1000));
+            }
             "connect-group" => self.request(Api::JoinGroup, |it| it.member = Some(Box::default())),
             "streams-group" => self.request(Api::Other, |it| it.key = 88),
             "visible" => {
@@ -136,6 +139,7 @@ impl Script {
                 self.faults[0] = State::Active;
                 self.event(EventKind::Fired { fault: 0, message: String::new() });
             }
+            "changing" => self.faults[0] = State::Changing,
             "lift" => {
                 self.faults[0] = State::Cleared;
                 self.event(EventKind::Cleared { fault: 0 });

@@ -121,6 +121,9 @@ const CLOSING: &str = "fetch 1; offset 1; visible 1; > feed 1, committed 1, feed
 #[case::offsets_after_the_restart(
     "visible 2; +6; > stop 60, restart 1; fetch 2; copy; offset 2; +1; > stop 60, Drained(Offsets)"
 )]
+#[case::not_fetched_again_after_the_restart(
+    "visible 2; +6; > stop 60, restart 1; fetch 1; +20; >; fetch 2; +6; > stop 60, Drained(Fetches)"
+)]
 #[case::never_back_after_the_restart(
     "visible 2; +6; > stop 60, restart 1; +39.9; >; +0.1; > Deadline, stop 15"
 )]
@@ -137,6 +140,7 @@ const CLOSING: &str = "fetch 1; offset 1; visible 1; > feed 1, committed 1, feed
 )]
 #[case::a_position_that_never_moves("+39.9; >; +0.1; > Deadline, stop 15")]
 #[case::a_session_to_wait_out("session 45; +84.9; >; +0.1; > Deadline, stop 15")]
+#[case::a_transaction_to_wait_out("transaction-timeout 60; +79.9; >; +0.1; > Deadline, stop 15")]
 #[case::a_session_of_the_broker("streams-group; +84.9; >; +0.1; > Deadline, stop 15")]
 #[case::tasks_that_connect_holds_back("connect-group; +339.9; >; +0.1; > Deadline, stop 15")]
 #[case::a_restart_gets_the_whole_deadline("+30; crashes 1; +39.9; >; +0.1; > Deadline, stop 15")]
@@ -159,6 +163,18 @@ fn output_that_keeps_growing_ends_the_run(
 ) {
     let copies = "+0.5; copy; ".repeat(seconds * 2);
     follows(plan, &format!("{CLOSING}; visible 2; offset 2; {copies}{end}"));
+}
+
+#[rstest]
+#[case::the_broker_is_unresponsive("frozen 1", "Unsettled")]
+#[case::the_output_grows("output", "NeverIdle")]
+fn a_watch_that_never_ends_is_a_runaway_only_if_the_output_grows(
+    #[case] step: &str,
+    #[case] ending: &str,
+) {
+    let steps = format!("+0.5; {step}; ").repeat(150);
+    let start = "fetch 1; output; offset 1; > feed 1, committed 1, feed 2; fetch 2; +1; offset 2";
+    follows(clean_run(), &format!("{start}; output; {steps}{steps}> {ending}, stop 15"));
 }
 
 #[rstest]
@@ -185,7 +201,7 @@ fn output_that_keeps_growing_ends_the_run(
     "fetch 1; +19.9; > feed 1; visible 1; > committed 1, feed 2"
 )]
 #[case::unless_it_never_comes(awaiting_a_commit(), "fetch 1; +20; > feed 1, feed 2")]
-#[case::or_the_sink_has_passed_it(awaiting_a_commit(), "fetch 1; offset 1; +2; > feed 1, feed 2")]
+#[case::its_offsets_are_not_enough(awaiting_a_commit(), "fetch 1; offset 1; +19.9; > feed 1")]
 #[case::a_pace_is_measured_from_a_commit(
     unmeasured(),
     "fetch 1; +64; > feed 1; visible 1; > committed 1, feed 2"
@@ -213,6 +229,10 @@ fn output_that_keeps_growing_ends_the_run(
 #[case::one_that_may_not_is_cleared(
     with_fault(Some(EndWord::Retry), pipeline()),
     "fetch 1; fire; +39.9; > feed 1; +0.1; > feed 2"
+)]
+#[case::a_fault_that_is_changing_something_holds_the_next_batch(
+    with_fault(None, awaiting_a_commit()),
+    "fetch 1; changing; visible 1; +5; > feed 1, committed 1; lift; > feed 2"
 )]
 #[case::healing_is_not_awaited(
     with_fault(Some(EndWord::Healing), driven()),
@@ -268,6 +288,31 @@ fn a_job_is_done_by_its_offsets_and_its_comparison(#[case] plan: Plan, #[case] s
     follows(
         plan,
         &format!("fetch 1; output; offset 1; > feed 1, committed 1, feed 2; fetch 2; {script}"),
+    );
+}
+
+/// What it has not written by then would be missing from every comparison.
+#[rstest]
+#[case::no_output_yet("offset 1; fetch 2; offset 2; +64.9", "Offsets")]
+#[case::offsets_behind("output; offset 1; fetch 2; +64.9", "Fetches")]
+#[case::slow_to_fetch("output; offset 1; +30; fetch 2; +64.9", "Fetches")]
+#[case::no_offsets("output; +0.3; fetch 2; +34.9", "Fetches")]
+fn a_clean_run_waits_for_as_long_as_the_job_may_hold_records(
+    #[case] script: &str,
+    #[case] signal: &str,
+) {
+    let end = format!("+0.1; > stop 60, Drained({signal})");
+    follows(clean_run(), &format!("fetch 1; {script}; > feed 1, committed 1, feed 2; {end}"));
+}
+
+#[rstest]
+#[case::in_a_group("lag-check; ", 5.9)]
+#[case::in_none("", 0.9)]
+fn the_first_run_waits_for_offsets_that_may_come(#[case] start: &str, #[case] seconds: f32) {
+    let fed = "fetch 1; visible 1; > feed 1, committed 1, feed 2; fetch 2; visible 2";
+    follows(
+        unmeasured(),
+        &format!("{start}{fed}; +{seconds}; >; +0.1; > stop 60, Drained(Fetches)"),
     );
 }
 
