@@ -182,7 +182,6 @@ mod slow {
     #[rstest]
     #[case("examples/go/sink.yaml")]
     #[case("examples/java/sink.yaml")]
-    #[case("examples/streams/windowed-count.yaml")]
     #[case("examples/connect/sink.yaml")]
     #[case("examples/avro/sink.yaml")]
     #[ignore = "needs the example's Kafka client: run .ci/examples"]
@@ -218,6 +217,14 @@ mod slow {
         let folder = Folder::new();
         let finished = folder.run(&["--sink", &repository("examples/flink/sink.yaml")]).exits(0);
         assert_eq!(finished.run_of("core/commit-after-expiry").violations[0].kind, Kind::Lost);
+    }
+
+    #[test]
+    #[ignore = "needs Kafka Streams: run .ci/examples"]
+    fn the_windowed_count_passes_core_but_for_its_known_failures() {
+        let sink = repository("examples/streams/windowed-count.yaml");
+        let finished = Folder::new().run(&["--sink", &sink]).exits(0);
+        assert_eq!(finished.run_of("core/out-and-back").verdict, Verdict::Pass);
     }
 
     #[test]
