@@ -179,7 +179,7 @@ mod tests {
     use super::*;
     use crate::check::builder::{Run, kinds};
     use crate::check::{Kind, Verdict};
-    use crate::history::{Api, ConnectionId};
+    use crate::history::{Api, BatchId, ConnectionId, InstanceId};
 
     fn working() -> Run {
         Run::pipeline().ready(1).commit(0..4)
@@ -250,5 +250,25 @@ mod tests {
     fn a_complete_output_is_no_pass_until_the_run_has_drained() {
         assert!(Run::clean().ended(Ending::Unsettled).reasons().contains("did not end"));
         assert_eq!(Run::clean().judge_now().reasons, ["the run ended before the sink was done"]);
+    }
+
+    #[rstest]
+    #[case::kept_exiting(None, &[])]
+    #[case::went_on(Some(EventKind::Progress { committed: 5, distinct: 5 }), &[Kind::Stuck])]
+    fn deleted_input_excuses_only_a_sink_that_keeps_exiting(
+        #[case] then: Option<EventKind>,
+        #[case] found: &[Kind],
+    ) {
+        let (instance, cause, status) = (InstanceId(1), ExitCause::Itself, String::new());
+        let run = working()
+            .event(EventKind::InputDeleted { batches: vec![BatchId(2)] })
+            .event(EventKind::Exited { instance, cause, status, peak_memory: None });
+        assert_eq!(kinds(&then.into_iter().fold(run, Run::event).stall().judge()), found);
+    }
+
+    #[test]
+    fn a_lab_whose_producer_still_writes_does_not_pass() {
+        let run = Run::clean().event(EventKind::Asserted).ended(Ending::NeverIdle);
+        assert!(run.reasons().contains("still writing"));
     }
 }

@@ -108,7 +108,7 @@ mod tests {
 
     use super::*;
     use crate::check::builder::Run;
-    use crate::history::{Api, BatchId, InstanceId};
+    use crate::history::{Api, BatchId, InstanceId, Store};
 
     fn faulted(run: Run) -> Run {
         run.fault("it was cut")
@@ -200,5 +200,18 @@ mod tests {
         #[case] met: bool,
     ) {
         assert_eq!(is_met(&IndexedHistory::new(&run.history), proof), met);
+    }
+
+    #[rstest]
+    #[case::driven(Run::driven(), 3)]
+    #[case::a_pipeline_is_not_fed_again(Run::pipeline(), 2)]
+    #[case::a_table_has_no_aborted_copy(
+        Run::pipeline().setup(|it| it.sink.output = Store::Postgres), 1
+    )]
+    fn only_a_path_that_the_sink_has_is_asked_for(#[case] run: Run, #[case] count: usize) {
+        let lines = [Proof::FedAgain, Proof::AbortedCopy, Proof::Restart];
+        let run = run.setup(|it| it.proves = lines.into());
+        let unmet = unmet(&IndexedHistory::new(&run.history));
+        assert_eq!(unmet, lines.map(describe_unmet)[3 - count..]);
     }
 }
