@@ -175,6 +175,7 @@ mod slow {
     use std::collections::BTreeMap;
 
     use onecopy::check::{Kind, Verdict, Violation};
+    use onecopy::report::RunReport;
 
     use super::*;
     use crate::support::mistakes;
@@ -198,12 +199,14 @@ mod slow {
     #[case("examples/flink/sink.yaml")]
     #[ignore = "needs the example's Kafka client: run .ci/examples"]
     fn a_kill_gets_the_same_verdict_in_real_time(#[case] sink: &str) {
+        // Streams commits on a timer, so a batch takes it one transaction, or two.
+        let is_by_chance = |run: &RunReport| {
+            sink.contains("streams") && run.scenario == "core/kill-between-commits"
+        };
         let verdicts = |flags: &[&str]| {
             let sink = repository(sink);
             let finished = Folder::new().run(&[&["--tag=kill", "--sink", &sink], flags].concat());
-            // A sink that commits on a timer takes one transaction for a batch, or two, by chance.
-            let runs = finished.report().runs.into_iter();
-            let runs = runs.filter(|run| run.scenario != "core/kill-between-commits");
+            let runs = finished.report().runs.into_iter().filter(|run| !is_by_chance(run));
             BTreeMap::from_iter(runs.map(|run| (run.scenario, run.verdict)))
         };
         let quick = verdicts(&[]);
@@ -225,6 +228,8 @@ mod slow {
         let sink = repository("examples/streams/windowed-count.yaml");
         let finished = Folder::new().run(&["--sink", &sink]).exits(0);
         assert_eq!(finished.run_of("core/out-and-back").verdict, Verdict::Pass);
+        let runs = finished.report().runs;
+        assert!(runs.iter().all(|run| run.first_attempt.is_none()), "{}", finished.text);
     }
 
     #[test]

@@ -101,6 +101,11 @@ impl Pool {
         matches!(self.source, Source::External(_))
     }
 
+    /// Whether its brokers can be set to compact a topic at once.
+    pub(crate) fn can_compact(&self) -> bool {
+        matches!(self.source, Source::LocalKafka { .. } | Source::KafkaImage(_))
+    }
+
     /// Says why a scenario must be skipped. What an image or an external cluster lacks is known
     /// only once it has answered: the first lease then fails with [`BrokerError::Unsuitable`].
     pub(crate) fn unavailable_reason(&self, shape: &Shape, controlled: bool) -> Option<String> {
@@ -162,7 +167,7 @@ impl Pool {
             nodes: shape.nodes,
             old_protocol: has_choice && protocol == Some(1),
             short_sessions: controlled || shape.nodes > 1,
-            compacts: shape.compacts && !matches!(self.source, Source::Redpanda(_)),
+            compacts: shape.compacts,
         }
     }
 

@@ -7,15 +7,14 @@ use tokio::time::{sleep, timeout};
 use super::{layout::Layout, *};
 use crate::{
     client::{Client, NewTopic, TopicPartition},
-    log::count_records,
+    log::{LogError, count_records},
     wire::Record,
 };
 
-pub(super) const ONE: Shape = Shape::SINGLE;
-pub(super) const THREE: Shape = Shape { nodes: 3, ..ONE };
+pub(super) const THREE: Shape = Shape { nodes: 3, ..Shape::SINGLE };
 
 pub(super) fn at_protocol(level: u8) -> Shape {
-    Shape { transaction_protocol: Some(level), ..ONE }
+    Shape { transaction_protocol: Some(level), ..Shape::SINGLE }
 }
 
 pub(super) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
@@ -95,7 +94,7 @@ pub(super) async fn three_nodes_lose_no_write(pool: &Pool) {
 }
 
 pub(super) async fn one_node_loses_no_write(pool: &Pool) {
-    let lease = pool.lease(&ONE, true).await.unwrap();
+    let lease = pool.lease(&Shape::SINGLE, true).await.unwrap();
     let (client, control) = (lease.broker().client(), lease.broker().control().unwrap());
     let topic = new_topic(client).await;
     let end = write(client, &topic).await;
@@ -126,12 +125,14 @@ async fn a_release_starts_and_is_recognised_from_outside(
     #[case] protocol: u8,
 ) {
     let pool = Pool::new(options(&format!("version={release}"))).unwrap();
-    let lease = pool.lease(&Shape { transaction_protocol: asked, ..ONE }, false).await.unwrap();
+    let lease =
+        pool.lease(&Shape { transaction_protocol: asked, ..Shape::SINGLE }, false).await.unwrap();
     let pinned = release.parse::<KafkaVersion>().unwrap();
     assert_eq!(lease.broker().info().to_string(), format!("Apache Kafka {pinned}"));
     assert_eq!(lease.broker().info().transaction_protocol, protocol);
 
-    let seen = external_pool(lease.broker().as_ref(), "").lease(&ONE, false).await.unwrap();
+    let seen =
+        external_pool(lease.broker().as_ref(), "").lease(&Shape::SINGLE, false).await.unwrap();
     assert_eq!(seen.broker().info().to_string(), format!("Kafka {release}"));
     assert_eq!(seen.broker().info().transaction_protocol, protocol);
 }
@@ -142,7 +143,7 @@ async fn a_changelog_with_old_timestamps_is_deleted_only_where_compaction_was_as
     let place = TopicPartition::new("changelog", 0);
     let mut leases = Vec::new();
     for compacts in [false, true] {
-        leases.push(pool.lease(&Shape { compacts, ..ONE }, false).await.unwrap());
+        leases.push(pool.lease(&Shape { compacts, ..Shape::SINGLE }, false).await.unwrap());
         let client = leases.last().unwrap().broker().client();
         // As Kafka Streams creates it for a window store.
         let settings = [("cleanup.policy", "compact,delete"), ("retention.ms", "86460000")];
@@ -153,9 +154,10 @@ async fn a_changelog_with_old_timestamps_is_deleted_only_where_compaction_was_as
         let mut writer = client.writer(None).await.unwrap();
         writer.write_at("changelog", 0, &[record], &[1_700_000_000_000]).await.unwrap();
     }
-    let count = async |lease: &Lease| count_records(lease.broker().client(), &place).await.ok();
-    eventually("a deletion", async || count(&leases[1]).await != Some(1)).await;
-    assert_eq!(count(&leases[0]).await, Some(1));
+    let count = async |lease: &Lease| count_records(lease.broker().client(), &place).await;
+    let starts_later = async || matches!(count(&leases[1]).await, Err(LogError::Gap { .. }));
+    eventually("a deletion", starts_later).await;
+    assert_eq!(count(&leases[0]).await.unwrap(), 1);
     pool.stop().await;
 }
 
@@ -168,7 +170,8 @@ async fn folder_of(broker: &dyn Broker) -> String {
 #[tokio::test]
 async fn a_broker_is_shared_until_it_dies_and_leaves_nothing() {
     let pool = Pool::new(Options::default()).unwrap();
-    let (first, second) = tokio::join!(pool.lease(&ONE, false), pool.lease(&ONE, false));
+    let (first, second) =
+        tokio::join!(pool.lease(&Shape::SINGLE, false), pool.lease(&Shape::SINGLE, false));
     let (first, second) = (first.unwrap(), second.unwrap());
     assert!(std::sync::Arc::ptr_eq(first.broker(), second.broker()));
 
@@ -190,14 +193,14 @@ async fn a_broker_is_shared_until_it_dies_and_leaves_nothing() {
         broker.death().await.unwrap().starts_with("node 0 exited unexpectedly (exit status: 1)")
     );
 
-    let third = pool.lease(&ONE, false).await.unwrap();
+    let third = pool.lease(&Shape::SINGLE, false).await.unwrap();
     assert_eq!(third.broker().death().await, None);
     assert!(!Path::new(&folder).exists());
     let folder = folder_of(third.broker().as_ref()).await;
     pool.stop().await;
     assert!(!Path::new(&folder).exists());
     assert!(TcpListener::bind(&third.broker().client().endpoint().bootstrap[0]).is_ok());
-    assert!(pool.lease(&ONE, false).await.is_err());
+    assert!(pool.lease(&Shape::SINGLE, false).await.is_err());
 }
 
 #[tokio::test]
@@ -256,8 +259,8 @@ fn options_that_make_no_sense_are_refused(#[case] words: &str, #[case] message: 
 #[case("version=3.9", at_protocol(2), false, Some("Kafka 3.9.2 has no transaction protocol 2"))]
 #[case("redpanda", at_protocol(2), false, Some("Redpanda has no transaction protocol 2"))]
 #[case("protocol=1", at_protocol(2), false, Some("1 was chosen"))]
-#[case("bootstrap=a:1,[::1]:2", ONE, false, None)]
-#[case("bootstrap=a:1", ONE, true, Some("needs control of the broker"))]
+#[case("bootstrap=a:1,[::1]:2", Shape::SINGLE, false, None)]
+#[case("bootstrap=a:1", Shape::SINGLE, true, Some("needs control of the broker"))]
 fn a_skip_has_its_reason_before_anything_starts(
     #[case] words: &str,
     #[case] shape: Shape,
@@ -281,8 +284,11 @@ async fn an_external_cluster_is_taken_as_it_is() {
     pool.stop().await;
     assert_eq!(broker.client().cluster().await.unwrap().nodes.len(), 1);
 
-    let error =
-        external_pool(broker.as_ref(), "protocol=1").lease(&ONE, false).await.err().unwrap();
+    let error = external_pool(broker.as_ref(), "protocol=1")
+        .lease(&Shape::SINGLE, false)
+        .await
+        .err()
+        .unwrap();
     assert!(error.is_usage(), "{error}");
 }
 
@@ -290,6 +296,6 @@ async fn an_external_cluster_is_taken_as_it_is() {
 async fn an_address_with_nothing_behind_it_is_refused_without_retries() {
     let port = ports::Port::reserve().unwrap();
     let pool = Pool::new(options(&format!("bootstrap=127.0.0.1:{port}"))).unwrap();
-    let error = pool.lease(&ONE, false).await.err().unwrap().to_string();
+    let error = pool.lease(&Shape::SINGLE, false).await.err().unwrap().to_string();
     assert!(error.contains("refused") && !error.contains("gave up"), "{error}");
 }

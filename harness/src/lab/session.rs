@@ -38,12 +38,9 @@ pub struct Address {
 
 /// Whether a lab with this scenario would disturb others on a broker that they share.
 pub fn needs_its_own_broker(scenario: &Scenario) -> bool {
-    let cluster = &scenario.file.broker;
-    let mut profiles = scenario.faults.iter().map(|fault| fault.action.profile());
-    cluster.nodes.is_some_and(|nodes| nodes > 1)
-        || cluster.transaction_protocol.is_some()
-        || scenario.file.workload.compacted
-        || profiles.any(|profile| profile.needs_control || profile.needs_authorizer)
+    Shape::of(&scenario.file) != Shape::SINGLE
+        || scenario.needs_control()
+        || scenario.faults.iter().any(|fault| fault.action.profile().needs_authorizer)
 }
 
 pub struct LabSession {
@@ -80,19 +77,14 @@ impl LabSession {
         run: &Run,
         wants_control: bool,
     ) -> Result<Self, LabError> {
-        let (scenario, file) = (&run.scenario, &run.scenario.file);
+        let scenario = &run.scenario;
         for fault in &scenario.faults {
             faults::check_fits_a_lab(fault)
                 .map_err(|invalid| InputError::whole(scenario.name(), invalid.message))?;
         }
-        let nodes = file.broker.nodes.unwrap_or(1);
-        let shape = Shape {
-            nodes,
-            transaction_protocol: file.broker.transaction_protocol,
-            ..Shape::SINGLE
-        };
+        let shape = Shape::of(&scenario.file);
         let controlled = (wants_control && runner.pool.unavailable_reason(&shape, true).is_none())
-            || scenario.faults.iter().any(|fault| fault.action.profile().needs_control);
+            || scenario.needs_control();
         let lease = runner.interruption().or(runner.pool.lease(&shape, controlled)).await?;
         let lease = lease.map_err(RunError::from)?;
 

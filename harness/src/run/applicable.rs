@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::behaviour::Behaviour;
-use crate::broker::{Broker, BrokerName};
+use crate::broker::Pool;
 use crate::fault::Feature;
 use crate::history::Api;
 use crate::scenario::Scenario;
@@ -28,9 +28,8 @@ pub(super) fn for_sink(scenario: &Scenario, sink: &SinkSpec, does: &Behaviour) -
     ))
 }
 
-pub(super) fn for_broker(scenario: &Scenario, broker: &dyn Broker) -> Option<String> {
-    let compacts = BrokerName::of(broker.info()) == BrokerName::Kafka && !broker.is_user_owned();
-    (scenario.file.workload.compacted && !compacts)
+pub(super) fn for_pool(scenario: &Scenario, pool: &Pool) -> Option<String> {
+    (scenario.file.workload.compacted && !pool.can_compact())
         .then(|| "only a Kafka that onecopy has started compacts a topic at once".to_owned())
 }
 

@@ -110,25 +110,20 @@ impl Runner {
         behaviour: &Behaviour,
     ) -> Result<Result<Lease, EventKind>, RunError> {
         let Run { scenario, sink, .. } = run;
-        let asked = &scenario.file.broker;
-        let shape = Shape {
-            nodes: asked.nodes.unwrap_or(1),
-            transaction_protocol: asked.transaction_protocol,
-            compacts: scenario.file.workload.compacted,
-        };
-        let controlled = scenario.faults.iter().any(|fault| fault.action.profile().needs_control);
+        let (shape, controlled) = (Shape::of(&scenario.file), scenario.needs_control());
         let skipped = |reason| EventKind::Skipped { reason };
         let inapplicable = |reason| EventKind::NotApplicable { reason };
-        let for_sink = applicable::for_sink(scenario, sink, behaviour).map(inapplicable);
-        if let Some(why) = for_sink.or_else(|| skip::for_sink(scenario, sink).map(skipped)) {
+        let why = applicable::for_sink(scenario, sink, behaviour)
+            .map(inapplicable)
+            .or_else(|| skip::for_sink(scenario, sink).map(skipped))
+            .or_else(|| applicable::for_pool(scenario, pool).map(inapplicable));
+        if let Some(why) = why {
             return Ok(Err(why));
         }
         match pool.lease(&shape, controlled).await {
-            Ok(lease) => {
-                let broker = &**lease.broker();
-                let why = applicable::for_broker(scenario, broker).map(inapplicable);
-                Ok(why.or(skip::for_broker(scenario, broker).map(skipped)).map_or(Ok(lease), Err))
-            }
+            Ok(lease) => Ok(skip::for_broker(scenario, &**lease.broker())
+                .map(skipped)
+                .map_or(Ok(lease), Err)),
             Err(error) => pool
                 .unavailable_reason(&shape, controlled)
                 .map(skipped)

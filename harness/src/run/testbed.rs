@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use tokio::time::sleep;
 
 use super::limits::Limits;
-use super::machine::{Command, Machine, Plan, SourceKind};
+use super::machine::{Command, FaultTiming, Machine, Plan, SourceKind};
 use super::pace::Pace;
 use super::preflight::SinkProfile;
 use super::prepare::{self, External, RunEnv};
@@ -201,8 +201,7 @@ impl Testbed {
             topics: setup.topics.clone(),
             committed_topics: committed.map(|(_, topic)| topic.clone()).collect(),
             batches: setup.expected.batches.clone(),
-            fault_ends: scenario.fault_ends(),
-            awaited_commits: scenario.awaited_commits(),
+            faults: scenario.faults.iter().map(FaultTiming::of).collect(),
             instances: scenario.file.sink.instances(),
             has_one_transactional_id: self.transactional_ids == 1,
             real_time: launch.sink.real_time,

@@ -7,17 +7,15 @@ mod validate;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub use crate::document::InputError;
 use crate::document::{Document, ValidationError, typed};
 use crate::fault::{self, PlannedFault};
-use crate::history::BatchId;
 pub use any_file::schema_of_any_file;
 pub use suite::load_all;
 
-use crate::spec::{End, FORMAT_VERSION, ScenarioFile, TriggerEvent};
+use crate::spec::{FORMAT_VERSION, ScenarioFile};
 
 /// A scenario that has passed validation.
 #[derive(Debug, Clone)]
@@ -92,17 +90,9 @@ impl Scenario {
         &self.fault_lines
     }
 
-    pub(crate) fn fault_ends(&self) -> Vec<Option<End>> {
-        self.faults.iter().map(|fault| fault.end.clone()).collect()
-    }
-
-    /// The batches whose commit triggers a fault.
-    pub(crate) fn awaited_commits(&self) -> HashSet<BatchId> {
-        let awaited = |fault: &PlannedFault| match fault.when.on {
-            TriggerEvent::Committed(batch) => Some(batch),
-            _ => None,
-        };
-        self.faults.iter().filter_map(awaited).collect()
+    /// Whether a fault acts on the broker's nodes.
+    pub(crate) fn needs_control(&self) -> bool {
+        self.faults.iter().any(|fault| fault.action.profile().needs_control)
     }
 
     /// The scenario as YAML, with its workload's defaults written out.

@@ -12,8 +12,8 @@ use super::{
     engine,
 };
 use crate::broker::{
-    Choice, Lease, Options, Pool,
-    tests::{ONE, at_protocol, eventually, one_node_loses_no_write, three_nodes_lose_no_write},
+    Choice, Lease, Options, Pool, Shape,
+    tests::{at_protocol, eventually, one_node_loses_no_write, three_nodes_lose_no_write},
 };
 
 #[rstest]
@@ -97,7 +97,7 @@ async fn a_container_that_dies_is_noticed_and_removed() {
 #[ignore = "needs a container engine"]
 async fn a_dropped_pool_leaves_no_container() {
     let pool = pool();
-    let name = name_of(&pool.lease(&ONE, false).await.unwrap()).await;
+    let name = name_of(&pool.lease(&Shape::SINGLE, false).await.unwrap()).await;
     assert_eq!(containers(&name).await.len(), 2);
     drop(pool);
     assert_eq!(containers(&name).await, []);
@@ -108,7 +108,7 @@ async fn a_dropped_pool_leaves_no_container() {
 async fn a_killed_onecopy_leaves_no_container() {
     if std::env::var_os("ONECOPY_TEST_MESS").is_some() {
         let pool = pool();
-        let lease = pool.lease(&ONE, true).await.unwrap();
+        let lease = pool.lease(&Shape::SINGLE, true).await.unwrap();
         lease.broker().control().unwrap().pause(0).await.unwrap();
         println!("left behind: {}", name_of(&lease).await);
         raise(Signal::SIGKILL).unwrap();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Command, Completeness, Machine, SourceKind, Step};
+use super::{Command, Completeness, FaultTiming, Machine, SourceKind, Step};
 use crate::fault::State;
 use crate::history::{Batch, BatchId, Elapsed, Phase};
 use crate::spec::{End, EndWord};
@@ -145,7 +145,7 @@ impl Machine {
         let mut longest = self.longest_idle(is_last);
         // The sink may be in a rebalance, or its output slow to show, and then the next batch would
         // get through before the fault. A sink that does need more input keeps half its deadline.
-        if self.plan.awaited_commits.contains(&last.id) {
+        if self.plan.faults.iter().any(|fault| fault.awaited_commit == Some(last.id)) {
             longest = longest.max(self.deadline() / 2);
         }
         self.is_committed(last)
@@ -155,8 +155,8 @@ impl Machine {
     }
 
     fn faults_are_over(&self, now: Elapsed, faults: &[State]) -> bool {
-        let awaits_sink = |(state, end): (&State, &Option<End>)| match state {
-            State::Active => *end != Some(End::Word(EndWord::Healing)),
+        let awaits_sink = |(state, fault): (&State, &FaultTiming)| match state {
+            State::Active => fault.end != Some(End::Word(EndWord::Healing)),
             other => *other != State::Cleared,
         };
         // What a trigger waits for cannot come once the sink has nothing left to do.
@@ -173,7 +173,7 @@ impl Machine {
         };
         !self.a_fault_will_end()
             && (self.idle_for(now) >= longest
-                || !faults.iter().zip(&self.plan.fault_ends).any(awaits_sink))
+                || !faults.iter().zip(&self.plan.faults).any(awaits_sink))
     }
 
     /// Only for a scenario that asks for it, and once for each fault that has ended.

@@ -20,9 +20,9 @@ use std::time::Duration;
 
 use super::limits::Limits;
 use super::status::SinkStatus;
-use crate::fault::State;
+use crate::fault::{PlannedFault, State};
 use crate::history::{Batch, BatchId, Elapsed, Ending, Event, InstanceId, Phase, Topics};
-use crate::spec::End;
+use crate::spec::{End, TriggerEvent};
 pub(super) use leftovers::Leftover;
 
 /// A sink may be in its longest backoff when a fault ends.
@@ -49,10 +49,7 @@ pub(super) struct Plan {
     pub committed_topics: HashSet<String>,
     /// The closing batch is the last.
     pub batches: Vec<Batch>,
-    /// What ends each fault.
-    pub fault_ends: Vec<Option<End>>,
-    /// The batches whose commit triggers a fault.
-    pub awaited_commits: HashSet<BatchId>,
+    pub faults: Vec<FaultTiming>,
     /// How many instances start together.
     pub instances: u32,
     /// Whether an instance writes all its output with one transactional id.
@@ -68,6 +65,24 @@ pub(super) struct Plan {
     /// How often the broker looks for expired transactions.
     pub expiry_scan: Duration,
     pub limits: Limits,
+}
+
+/// What starts a fault and what ends it, as far as feeding has to wait for either.
+#[derive(Debug, Clone)]
+pub(super) struct FaultTiming {
+    /// The batch whose commit triggers it.
+    pub awaited_commit: Option<BatchId>,
+    pub end: Option<End>,
+}
+
+impl FaultTiming {
+    pub fn of(fault: &PlannedFault) -> Self {
+        let awaited_commit = match fault.when.on {
+            TriggerEvent::Committed(batch) => Some(batch),
+            _ => None,
+        };
+        Self { awaited_commit, end: fault.end.clone() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -215,7 +230,7 @@ impl Machine {
     }
 
     fn a_fault_will_end(&self) -> bool {
-        let end = |fault: &usize| self.plan.fault_ends.get(*fault)?.as_ref();
+        let end = |fault: &usize| self.plan.faults.get(*fault)?.end.as_ref();
         self.status.faults_in_force.iter().filter_map(end).any(End::is_certain)
     }
 

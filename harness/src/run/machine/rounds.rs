@@ -1,6 +1,6 @@
 //! Lets a run go on with more batches and faults, where it would have healed and closed.
 
-use super::{Command, Machine, Step};
+use super::{Command, FaultTiming, Machine, Step};
 use crate::fault::State;
 use crate::history::{Batch, Elapsed, Phase};
 use crate::scenario::Scenario;
@@ -29,8 +29,7 @@ impl Machine {
     /// Replaces the plan's batches and faults. The last batch is the closing one.
     pub fn replan(&mut self, now: Elapsed, batches: &[Batch], scenario: &Scenario) {
         self.plan.batches = batches.to_vec();
-        self.plan.fault_ends = scenario.fault_ends();
-        self.plan.awaited_commits = scenario.awaited_commits();
+        self.plan.faults = scenario.faults.iter().map(FaultTiming::of).collect();
         // The time in which the sink had nothing to do is no stall.
         self.draining.last_drained = now;
     }

@@ -188,7 +188,7 @@ impl Script {
 
 #[track_caller]
 pub(super) fn follows(plan: Plan, script: &str) {
-    let faults = vec![State::Waiting; plan.fault_ends.len()];
+    let faults = vec![State::Waiting; plan.faults.len()];
     let (now, commands, committed, distinct, requests) = Default::default();
     let mut run = Script {
         machine: Machine::new(plan),

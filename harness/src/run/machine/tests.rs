@@ -35,8 +35,7 @@ fn plan(mode: Mode, pace: Option<Pace>) -> Plan {
             .map(|_| "in".into())
             .collect(),
         batches: vec![batch(0), batch(1)],
-        fault_ends: vec![],
-        awaited_commits: HashSet::new(),
+        faults: vec![],
         instances: 1,
         has_one_transactional_id: true,
         real_time: false,
@@ -78,14 +77,15 @@ fn clean_run() -> Plan {
 }
 
 fn with_fault(end: Option<EndWord>, plan: Plan) -> Plan {
-    Plan { fault_ends: vec![end.map(End::Word)], ..plan }
+    Plan { faults: vec![FaultTiming { awaited_commit: None, end: end.map(End::Word) }], ..plan }
 }
 
 /// Three batches, and a fault that fires once the first is committed.
 fn awaiting_a_commit() -> Plan {
     let mut plan = with_fault(None, pipeline());
     plan.batches.push(Batch { id: BatchId(3), ids: IdRange::new(2, 2), aborted: false });
-    Plan { awaited_commits: [BatchId(1)].into(), ..plan }
+    plan.faults[0].awaited_commit = Some(BatchId(1));
+    plan
 }
 
 /// Batch 1 is through, and the closing batch is fed and fetched.
