@@ -9,7 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,13 +50,12 @@ class Bench:
     def onecopy(self, side: str, sink: str, words: list[str], limit: int | None = None) -> Finished:
         out = Path(tempfile.mkdtemp(prefix=f"{side}-{sink}-", dir=self.folder))
         command = [str(self.binaries[side]), *words, "--broker", "kafka", "--out", str(out)]
-        if file := SINKS[sink]:
-            command += ["--sink", str(ROOT / file)]
         print(" ".join(command), file=sys.stderr)
         began = time.monotonic()
         with (
+            sink_option(sink) as option,
             out.with_suffix(".log").open("w") as log,
-            subprocess.Popen(command, stdout=log, stderr=log) as process,
+            subprocess.Popen(command + option, stdout=log, stderr=log) as process,
         ):
             try:
                 process.wait(limit)
@@ -122,6 +122,20 @@ class Bench:
         found = sum(any(map(is_shrunk_fence, it.out.glob("found/lost-*"))) for it in searches)
         work = "Searches of 3 minutes that find and shrink Spring's loss after a fence"
         print(f"| {work} | {found} of {self.searches} | | | all |", flush=True)
+
+
+@contextmanager
+def sink_option(sink: str) -> Iterator[list[str]]:
+    """Names a copy of the sink file without its known failures, which the base cannot all read."""
+    if (name := SINKS[sink]) is None:
+        yield []
+        return
+    file = ROOT / name
+    # In the same folder, because that is where its commands run.
+    with tempfile.NamedTemporaryFile("w", dir=file.parent, suffix=".yaml") as copy:
+        copy.write(re.sub(r"(?m)^known_failures:.*\n( .*\n)*", "", file.read_text()))
+        copy.flush()
+        yield ["--sink", copy.name]
 
 
 def is_shrunk_fence(file: Path) -> bool:
