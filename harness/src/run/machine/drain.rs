@@ -71,6 +71,8 @@ impl Machine {
             // A broker that is often unresponsive also keeps the watch from ending.
             let growth = self.status.last.growth;
             let is_growing = growth > since && now.since(growth) < wait * 2;
+            // The checks look for a slow broker from this time on.
+            self.draining.last_drained = since;
             self.give_up(if is_growing { Ending::NeverIdle } else { Ending::Unsettled })
         } else {
             vec![]

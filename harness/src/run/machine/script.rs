@@ -178,6 +178,9 @@ impl Script {
                     instances.iter().for_each(|instance| self.start(instance.0));
                     format!("restart {}", instances.first().unwrap())
                 }
+                Command::End(Ending::Unsettled, since) => {
+                    format!("Unsettled for {}", self.now.since(since).as_secs())
+                }
                 Command::End(ending, _) => format!("{ending:?}"),
                 other => format!("{other:?}"),
             };

@@ -131,7 +131,7 @@ const CLOSING: &str = "fetch 1; offset 1; visible 1; > feed 1, committed 1, feed
     "visible 2; offset 2; open; start 2; crash; +1; > stop 60, restart 1; fetch 2; +10; >; marker; +1; > stop 60, Drained(Offsets)"
 )]
 #[case::a_transaction_that_never_ends(
-    "visible 2; offset 2; open; +39.9; >; +0.1; > Unsettled, stop 15"
+    "visible 2; offset 2; open; +39.9; >; +0.1; > Unsettled for 40, stop 15"
 )]
 #[case::missing_behind_the_offsets("offset 2; +5.9; >; +0.1; > stop 60, Drained(Offsets)")]
 #[case::missing_while_the_sink_is_down("crash; offset 2; +20; >")]
@@ -166,7 +166,7 @@ fn output_that_keeps_growing_ends_the_run(
 }
 
 #[rstest]
-#[case::the_broker_is_unresponsive("frozen 1", "Unsettled")]
+#[case::the_broker_is_unresponsive("frozen 1", "Unsettled for 139")]
 #[case::the_output_grows("output", "NeverIdle")]
 fn a_watch_that_never_ends_is_a_runaway_only_if_the_output_grows(
     #[case] step: &str,
