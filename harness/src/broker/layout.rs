@@ -1,7 +1,5 @@
 //! The cluster that a scenario asks for, and the one that is started for it.
 
-use crate::spec::ScenarioFile;
-
 /// The cluster that a scenario asks for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
@@ -15,14 +13,6 @@ pub(crate) struct Shape {
 
 impl Shape {
     pub const SINGLE: Shape = Shape { nodes: 1, transaction_protocol: None, compacts: false };
-
-    pub fn of(scenario: &ScenarioFile) -> Self {
-        Self {
-            nodes: scenario.broker.nodes.unwrap_or(1),
-            transaction_protocol: scenario.broker.transaction_protocol,
-            compacts: scenario.workload.compacted,
-        }
-    }
 }
 
 /// A cluster as it is started.

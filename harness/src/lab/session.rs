@@ -38,7 +38,7 @@ pub struct Address {
 
 /// Whether a lab with this scenario would disturb others on a broker that they share.
 pub fn needs_its_own_broker(scenario: &Scenario) -> bool {
-    Shape::of(&scenario.file) != Shape::SINGLE
+    scenario.shape() != Shape::SINGLE
         || scenario.needs_control()
         || scenario.faults.iter().any(|fault| fault.action.profile().needs_authorizer)
 }
@@ -82,7 +82,7 @@ impl LabSession {
             faults::check_fits_a_lab(fault)
                 .map_err(|invalid| InputError::whole(scenario.name(), invalid.message))?;
         }
-        let shape = Shape::of(&scenario.file);
+        let shape = scenario.shape();
         let controlled = (wants_control && runner.pool.unavailable_reason(&shape, true).is_none())
             || scenario.needs_control();
         let lease = runner.interruption().or(runner.pool.lease(&shape, controlled)).await?;

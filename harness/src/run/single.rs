@@ -9,7 +9,7 @@ use super::behaviour::Behaviour;
 use super::preflight::SinkProfile;
 use super::read::Reading;
 use super::{Rounds, RunError, Runner, Testbed, applicable, fit, prepare, skip};
-use crate::broker::{Broker, Lease, Pool, Shape};
+use crate::broker::{Broker, Lease, Pool};
 use crate::check::{CheckResult, Verdict, judge};
 use crate::error_chain::with_causes;
 use crate::fault::FaultError;
@@ -110,7 +110,7 @@ impl Runner {
         behaviour: &Behaviour,
     ) -> Result<Result<Lease, EventKind>, RunError> {
         let Run { scenario, sink, .. } = run;
-        let (shape, controlled) = (Shape::of(&scenario.file), scenario.needs_control());
+        let (shape, controlled) = (scenario.shape(), scenario.needs_control());
         let skipped = |reason| EventKind::Skipped { reason };
         let inapplicable = |reason| EventKind::NotApplicable { reason };
         let why = applicable::for_sink(scenario, sink, behaviour)

@@ -9,6 +9,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
+use crate::broker::Shape;
 pub use crate::document::InputError;
 use crate::document::{Document, ValidationError, typed};
 use crate::fault::{self, PlannedFault};
@@ -88,6 +89,14 @@ impl Scenario {
 
     pub(crate) fn fault_lines(&self) -> &[u32] {
         &self.fault_lines
+    }
+
+    pub(crate) fn shape(&self) -> Shape {
+        Shape {
+            nodes: self.file.broker.nodes.unwrap_or(1),
+            transaction_protocol: self.file.broker.transaction_protocol,
+            compacts: self.file.workload.compacted,
+        }
     }
 
     /// Whether a fault acts on the broker's nodes.
