@@ -1,6 +1,9 @@
 //! The reference sink keeps its own promises, and each of its flaws is caught.
 
+use std::path::Path;
+
 use onecopy::check::Verdict;
+use onecopy::history::{History, TxnOutcome};
 use onecopy::report::Report;
 use sink_under_test::flaw;
 
@@ -28,6 +31,16 @@ fn causes(flaw: &str) -> &'static [&'static str] {
     }
 }
 
+/// Only a record's unchanged first copy shows that the replay changed it. A sink that is short of
+/// CPU may have sent few of them when the outage begins, or none before its first replay.
+fn aborted_a_whole_batch(evidence: &Path) -> bool {
+    let history = History::load(evidence).unwrap();
+    let spans = history.output().flat_map(|log| &log.spans);
+    let intact = spans.filter(|it| it.outcome == TxnOutcome::Aborted && it.difference.is_none());
+    let batch = history.setup.expected.batches[0].ids;
+    intact.map(|span| span.count).sum::<u64>() >= batch.iter().count() as u64
+}
+
 #[test]
 fn the_reference_sink_passes_the_sink_suite() {
     Folder::new().run(&["sink"]).all_pass();
@@ -53,7 +66,9 @@ fn every_flaw_fails_for_its_own_reason_and_core_catches_one_by_each_main_fault()
         assert!(kinds.iter().all(is_right), "{} gave {kinds:?}", flaw.name());
 
         let (named, causes) = (mistakes(&run_of(flaw.name())), causes(flaw.name()));
-        let is_right = causes.first().is_none_or(|cause| named.contains(*cause))
+        let evidence = checked.out.join(flaw.name()).join(run_of(flaw.name()).evidence.unwrap());
+        let can_be_named = causes != ["changed_on_replay"] || aborted_a_whole_batch(&evidence);
+        let is_right = causes.first().is_none_or(|cause| named.contains(*cause) || !can_be_named)
             && named.iter().all(|cause| causes.contains(&cause.as_str()));
         assert!(is_right, "{} was put down to {named:?}", flaw.name());
     }
