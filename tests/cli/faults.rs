@@ -57,7 +57,11 @@ fn errors_replace_requests_or_replies(played: &Finished) {
         let run = Run(played.history_of(scenario));
         let struck = run.answered(api, Origin::Proxy, code);
         let accepted: Vec<_> = struck.iter().map(|it| run.accepted(it).is_some()).collect();
-        assert_eq!(accepted, vec![landed; times], "{scenario}");
+        // librdkafka closes its bootstrap connection as soon as it has metadata, and its first
+        // FindCoordinator may be waiting for an error there.
+        let is_one_short = struck.len() + 1 == times;
+        let unheard = api == Api::FindCoordinator && is_one_short && run.first_has_no_reply(api);
+        assert_eq!(accepted, vec![landed; times - usize::from(unheard)], "{scenario}");
     }
     let run = Run(played.history_of("/too-few-replicas"));
     let refused = run.answered(Api::Produce, Origin::Proxy, 19);
@@ -243,6 +247,11 @@ impl Run {
             self.replies().any(|(_, it)| (it.request, it.origin, it.error) == wanted)
         };
         self.0.requests().map(|(_, it)| it).filter(|it| it.api == api).filter(got_it).collect()
+    }
+
+    fn first_has_no_reply(&self, api: Api) -> bool {
+        let (_, first) = self.0.requests().find(|(_, it)| it.api == api).unwrap();
+        self.replies().all(|(_, it)| it.request != first.id)
     }
 
     /// When the broker's success reached the proxy.

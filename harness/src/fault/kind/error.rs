@@ -25,7 +25,7 @@ pub(super) struct Error {
     code: Text,
     /// Fail only these partitions. The fault ignores a request that has none of them.
     partitions: Option<Vec<i32>>,
-    /// How many requests get the error.
+    /// How many requests get the error. One may count although the sink hangs up before it is sent.
     times: Option<NonZeroU32>,
     /// How long the sink waits for each error.
     delay: Option<DurationValue>,
