@@ -38,7 +38,7 @@ fn aborted_a_whole_batch(evidence: &Path) -> bool {
     let spans = history.output().flat_map(|log| &log.spans);
     let intact = spans.filter(|it| it.outcome == TxnOutcome::Aborted && it.difference.is_none());
     let batch = history.setup.expected.batches[0].ids;
-    intact.map(|span| span.count).sum::<u64>() >= batch.iter().count() as u64
+    intact.map(|span| span.count).sum::<u64>() >= batch.count()
 }
 
 #[test]
@@ -65,8 +65,9 @@ fn every_flaw_fails_for_its_own_reason_and_core_catches_one_by_each_main_fault()
         };
         assert!(kinds.iter().all(is_right), "{} gave {kinds:?}", flaw.name());
 
-        let (named, causes) = (mistakes(&run_of(flaw.name())), causes(flaw.name()));
-        let evidence = checked.out.join(flaw.name()).join(run_of(flaw.name()).evidence.unwrap());
+        let run = run_of(flaw.name());
+        let (named, causes) = (mistakes(&run), causes(flaw.name()));
+        let evidence = checked.out.join(flaw.name()).join(run.evidence.unwrap());
         let can_be_named = causes != ["changed_on_replay"] || aborted_a_whole_batch(&evidence);
         let is_right = causes.first().is_none_or(|cause| named.contains(*cause) || !can_be_named)
             && named.iter().all(|cause| causes.contains(&cause.as_str()));
