@@ -1,5 +1,5 @@
 version: 1
-description: Where a batch takes several transactions, the sink is killed after each of them in turn.
+description: The sink is killed after each of the transactions that a batch takes, in turn.
 tags: [commit, kill]
 faults:
   - when: {request: EndTxn, each_commit: true, phase: after}

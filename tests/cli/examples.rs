@@ -175,7 +175,6 @@ mod slow {
     use std::collections::BTreeMap;
 
     use onecopy::check::{Kind, Verdict, Violation};
-    use onecopy::report::RunReport;
 
     use super::*;
     use crate::support::mistakes;
@@ -199,14 +198,10 @@ mod slow {
     #[case("examples/flink/sink.yaml")]
     #[ignore = "needs the example's Kafka client: run .ci/examples"]
     fn a_kill_gets_the_same_verdict_in_real_time(#[case] sink: &str) {
-        // Streams commits on a timer, so a batch takes it one transaction, or two.
-        let is_by_chance = |run: &RunReport| {
-            sink.contains("streams") && run.scenario == "core/kill-between-commits"
-        };
         let verdicts = |flags: &[&str]| {
             let sink = repository(sink);
             let finished = Folder::new().run(&[&["--tag=kill", "--sink", &sink], flags].concat());
-            let runs = finished.report().runs.into_iter().filter(|run| !is_by_chance(run));
+            let runs = finished.report().runs.into_iter();
             BTreeMap::from_iter(runs.map(|run| (run.scenario, run.verdict)))
         };
         let quick = verdicts(&[]);

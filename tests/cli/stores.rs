@@ -60,6 +60,7 @@ mod quick {
     fn the_example_passes(#[case] sink: &str, #[case] suites: &[&str]) {
         let finished = play(sink, "", suites).all_pass();
         assert_eq!(finished.run_of("database-crash-after-commit").verdict, Verdict::Pass);
+        assert_eq!(finished.run_of(GAPS).verdict, Verdict::Pass);
     }
 
     #[rstest]

@@ -1,4 +1,4 @@
-//! Finds the gaps between the transactions of one batch, in a run with no fault.
+//! Finds the gap after each transaction of one batch, in a run with no fault.
 //!
 //! Commits are told apart by a table that they write, and then counted. So a commit on a timer does
 //! not shift the others, and it does not matter where a sink cuts its batches.
@@ -20,7 +20,8 @@ const MOST_GAPS: usize = 24;
 /// A run gets a batch for each commit that it waits for. A sink that needs more commits each record.
 const MOST_BATCHES: u32 = 3 * MOST_OF_A_KIND as u32;
 
-/// A trigger for each gap. Empty if the other scenarios' commit is the only one.
+/// A trigger for each gap. A batch's only commit gets one too, although other scenarios kill there:
+/// on a busy machine the same sink takes two, and that must not decide whether the scenario applies.
 pub(super) fn of(fault_free: &History, places: Places) -> Vec<WhenFile> {
     let (first, later) = commits(fault_free, places);
     let batches = fault_free.setup.expected.batches.len().saturating_sub(1).max(1);
@@ -53,13 +54,8 @@ pub(super) fn of(fault_free: &History, places: Places) -> Vec<WhenFile> {
             _ => gaps.extend([1, 2].map(|n| when(before + n))),
         }
     }
-    let is_covered = matches!(&gaps[..], [only] if only.request == Some(main_commit(places)));
-    gaps.truncate(if is_covered { 0 } else { MOST_GAPS });
+    gaps.truncate(MOST_GAPS);
     gaps
-}
-
-fn main_commit(places: Places) -> Api {
-    if places.output == Store::Postgres { Api::SqlCommit } else { Api::EndTxn }
 }
 
 fn tables(request: &Request) -> &[String] {
@@ -165,8 +161,10 @@ mod tests {
     }
 
     #[rstest]
-    #[case::one_transaction("", "rows+offsets", "")]
-    #[case::polls_do_not_count("", "? rows ?", "")]
+    #[case::one_transaction("", "rows+offsets", "rows:2")]
+    #[case::one_that_polls_cut_in_two("", "rows+offsets rows+offsets", "rows:3 rows:4")]
+    #[case::polls_do_not_count("", "? rows ?", "rows:2")]
+    #[case::none("", "?", "")]
     #[case::two("", "offsets rows", "offsets:2 rows:2")]
     #[case::after_those_of_the_start("offsets offsets", "rows offsets", "rows:2 offsets:4")]
     #[case::one_table_twice("", "state rows state", "state:3 state:4 rows:2")]

@@ -32,7 +32,7 @@ pub(crate) struct StoreProfile {
     shows_reading: bool,
     /// What it sends to the database for a batch.
     requests: HashSet<Api>,
-    /// A trigger for each gap between two commits of a batch.
+    /// A trigger for the gap after each commit of a batch.
     gaps: Vec<WhenFile>,
 }
 
@@ -135,7 +135,7 @@ impl StoreProfile {
         } else if sink.info.mode == Mode::Driven && gaps::asked_by(scenario).is_some() {
             "it is for pipelines"
         } else if self.gaps.is_empty() && gaps::asked_by(scenario).is_some() {
-            "the sink takes one transaction for a batch, so there is no gap between two"
+            "the sink commits no transaction in Kafka or PostgreSQL for a batch"
         } else if output == Store::Topic {
             return None;
         } else if any(|it| it.needs_transactions())
