@@ -11,10 +11,16 @@ use rstest::rstest;
 use crate::support::{Finished, Folder, repository};
 
 /// Faults and options that no suite uses.
-const OTHERS: [(&str, &str); 3] = [
+const OTHERS: [(&str, &str); 4] = [
     ("wrong-name", "{when: start, do: tls, failure: wrong_name}"),
     ("cut-handshake", "{when: start, do: tls, failure: cut, times: 2}"),
     ("idle-source", "{when: {committed: 1}, do: pause_source, for: 300ms}"),
+    // The sink hangs up on the late reply, and so never gets the error that waits behind it.
+    (
+        "unsent-error",
+        "{when: {request: Produce, batch: 2, phase: after}, do: delay_reply, until: retry},
+         {when: {request: Produce, phase: after, during: 1}, do: error, code: REQUEST_TIMED_OUT}",
+    ),
 ];
 
 /// One test, since all of it rests on one play of the suites.
@@ -49,6 +55,7 @@ fn errors_replace_requests_or_replies(played: &Finished) {
         ("offsets-land-then-coordinator-moves", Api::Produce, 6, 1, applied),
         ("previous-transaction-not-over", Api::AddPartitionsToTxn, 51, 3, not_applied),
         ("/too-few-replicas", Api::Produce, 19, 3, not_applied),
+        ("unsent-error", Api::Produce, 7, 1, applied),
         ("write-lands-on-too-few-replicas", Api::Produce, 20, 2, applied),
         ("write-lands-then-leader-moves", Api::Produce, 6, 1, applied),
         ("write-lands-then-times-out", Api::Produce, 7, 1, applied),
@@ -57,11 +64,7 @@ fn errors_replace_requests_or_replies(played: &Finished) {
         let run = Run(played.history_of(scenario));
         let struck = run.answered(api, Origin::Proxy, code);
         let accepted: Vec<_> = struck.iter().map(|it| run.accepted(it).is_some()).collect();
-        // librdkafka closes its bootstrap connection as soon as it has metadata, and its first
-        // FindCoordinator may be waiting for an error there.
-        let is_one_short = struck.len() + 1 == times;
-        let unheard = api == Api::FindCoordinator && is_one_short && run.first_has_no_reply(api);
-        assert_eq!(accepted, vec![landed; times - usize::from(unheard)], "{scenario}");
+        assert_eq!(accepted, vec![landed; times], "{scenario}");
     }
     let run = Run(played.history_of("/too-few-replicas"));
     let refused = run.answered(Api::Produce, Origin::Proxy, 19);
@@ -247,11 +250,6 @@ impl Run {
             self.replies().any(|(_, it)| (it.request, it.origin, it.error) == wanted)
         };
         self.0.requests().map(|(_, it)| it).filter(|it| it.api == api).filter(got_it).collect()
-    }
-
-    fn first_has_no_reply(&self, api: Api) -> bool {
-        let (_, first) = self.0.requests().find(|(_, it)| it.api == api).unwrap();
-        self.replies().all(|(_, it)| it.request != first.id)
     }
 
     /// When the broker's success reached the proxy.

@@ -9,12 +9,12 @@ use tokio_util::sync::CancellationToken;
 use super::end_rule::is_retry;
 use super::frame::{Frame, describe_request};
 use super::triggers::TriggerMatch;
-use super::{FaultContext, FaultError, State};
+use super::{FaultContext, FaultError, Milestone, State};
 use crate::fault::PlannedFault;
 use crate::history::{Api, Direction, Elapsed, EventKind, InstanceId, Request};
 use crate::journal::Cursor;
 use crate::proxy::{Admission, Decision, Treatment};
-use crate::spec::{End, EndWord};
+use crate::spec::{End, EndWord, FaultDependency};
 use crate::toxiproxy::Chain;
 
 pub(crate) struct Injection {
@@ -209,6 +209,13 @@ impl Injection {
     /// Runs once the fault's end is recorded and its rules are gone.
     pub fn when_cleared(&mut self, undo: impl FnOnce() + Send + Sync + 'static) {
         self.on_clear.push(Box::new(undo));
+    }
+
+    /// Returns a call that arms the faults which come `after` this one. It is for a fault whose last
+    /// act the sink may answer before the fault is cleared.
+    pub fn arm_next_faults(&self) -> impl Fn() + use<> {
+        let (context, cleared) = (self.context.clone(), FaultDependency::Cleared(self.index));
+        move || context.triggers.reach(Milestone::Fault(cleared))
     }
 
     /// Records that the fault has taken effect. `message` is a lower-case clause in the past tense.

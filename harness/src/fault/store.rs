@@ -105,10 +105,7 @@ impl Injection {
         let (message, treatment) = if self.matched_a_reply() {
             ("was dropped", Treatment::Cut)
         } else {
-            (
-                "was refused as a serialization failure",
-                Treatment::Error { code: -1, partitions: None },
-            )
+            ("was refused as a serialization failure", Treatment::error(-1, None))
         };
         self.fired_with_state(
             super::State::Changing,

@@ -234,9 +234,7 @@ async fn the_server_itself_refuses_a_commit_and_the_session_goes_on(
         client.execute(INSERT, &[&"id-2"]).await.unwrap();
         refusal
     };
-    let refusal = fixture
-        .treating((Api::SqlCommit, false), Treatment::Error { code: 0, partitions: None }, sink)
-        .await;
+    let refusal = fixture.treating((Api::SqlCommit, false), Treatment::error(0, None), sink).await;
     assert_eq!(refusal.code(), Some(&SqlState::T_R_SERIALIZATION_FAILURE));
     assert_eq!(fixture.committed().await, [2].into());
 }
@@ -265,7 +263,7 @@ async fn a_commit_after_a_refused_write_commits_nothing(
         client.batch_execute("commit; select store('id-3')").await.unwrap();
         [refusal, next].map(|error| error.code().unwrap().code().to_owned())
     };
-    let refuse = Treatment::Error { code: 0, partitions: None };
+    let refuse = Treatment::error(0, None);
     assert_eq!(fixture.treating((Api::SqlWrite, false), refuse, sink).await, ["40001", "25P02"]);
     assert_eq!(fixture.committed().await, [3].into());
 }

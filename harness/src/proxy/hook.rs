@@ -94,6 +94,8 @@ pub(crate) enum Treatment {
     Error {
         code: i16,
         partitions: Option<Vec<i32>>,
+        /// Dropped unused if the frame passes, or is discarded before its turn.
+        applied: Option<oneshot::Sender<()>>,
     },
     /// Fits a Metadata reply.
     Metadata(MetadataEdit),
@@ -106,6 +108,12 @@ pub(crate) enum Treatment {
         release: oneshot::Receiver<()>,
         answered: oneshot::Sender<Reply>,
     },
+}
+
+impl Treatment {
+    pub fn error(code: i16, partitions: Option<Vec<i32>>) -> Self {
+        Self::Error { code, partitions, applied: None }
+    }
 }
 
 /// Lets every connection and frame pass.

@@ -69,7 +69,7 @@ impl Fault for AddPartitions {
                 None if frame.request.api == Api::Heartbeat => ResponseError::RebalanceInProgress,
                 _ => return None,
             };
-            let treatment = Treatment::Error { code: error.code(), partitions: None };
+            let treatment = Treatment::error(error.code(), None);
             answered
                 .insert((frame.request.instance, error.code()))
                 .then_some(Decision::Now(treatment))

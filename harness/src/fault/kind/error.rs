@@ -1,6 +1,7 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use futures::future::OptionFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use super::prelude::*;
@@ -8,7 +9,7 @@ use crate::document::{DurationValue, Text};
 use crate::fault::codes::Code;
 use crate::fault::frame::describe_request;
 use crate::fault::realistic_errors;
-use crate::history::{Api, Direction, EventKind, FrameAction, Request};
+use crate::history::{Api, Direction, Request};
 use crate::proxy::Decision;
 use crate::spec::{Pattern, Topic};
 
@@ -25,7 +26,7 @@ pub(super) struct Error {
     code: Text,
     /// Fail only these partitions. The fault ignores a request that has none of them.
     partitions: Option<Vec<i32>>,
-    /// How many requests get the error. One may count although the sink hangs up before it is sent.
+    /// How many requests get the error. If the sink hangs up on one first, the next takes its place.
     times: Option<NonZeroU32>,
     /// How long the sink waits for each error.
     delay: Option<DurationValue>,
@@ -117,7 +118,6 @@ impl Fault for Error {
         }
         let same_partitions = api == pattern.api || !request.offsets.is_empty();
         let partitions = self.partitions.clone().filter(|_| same_partitions);
-        let error = || Treatment::Error { code: code.0, partitions: partitions.clone() };
 
         let (queue, mut queued) = mpsc::unbounded_channel::<HeldFrame>();
         injection.frame.take().map(|frame| queue.send((request, frame)));
@@ -131,8 +131,7 @@ impl Fault for Error {
             })
         });
 
-        let journal = injection.context.journal.clone();
-        // Returns the frame if the error applies to it, so that the caller decides when to send it.
+        // Returns the frame if the error may apply to it, so that the caller decides when to send it.
         let prepare = async |(request, frame): HeldFrame| {
             if partitions.as_ref().is_some_and(|chosen| !may_include_any(&request, chosen)) {
                 return None;
@@ -140,31 +139,30 @@ impl Fault for Error {
             if let Some(DurationValue(delay)) = self.delay {
                 tokio::time::sleep(delay).await;
             }
-            if api != Api::AddPartitionsToTxn || partitions.is_none() {
-                return (!frame.is_closed()).then_some((request, Some(frame)));
+            (!frame.is_closed()).then_some((request, frame))
+        };
+        // The history does not record this request's partitions, so the only way to know whether
+        // the error applies is to send it.
+        let must_try = api == Api::AddPartitionsToTxn && partitions.is_some();
+        let arm_next_faults = injection.arm_next_faults();
+        // Sends at once. The result is false if the sink hangs up before it is the frame's turn.
+        let send = |frame: oneshot::Sender<Treatment>, is_last: bool| {
+            if is_last && !must_try {
+                arm_next_faults();
             }
-            // The history does not record this request's partitions, so the only way to know
-            // whether the error applies is to send it.
-            let mut events = journal.upcoming();
-            frame.send(error()).ok()?;
-            let replaced = events.find(|event| match event.kind {
-                EventKind::FrameAction { request: id, action: treated, .. } if id == request.id => {
-                    matches!(treated, FrameAction::Replaced | FrameAction::Discarded)
-                        .then_some(treated == FrameAction::Replaced)
-                }
-                EventKind::Reply(ref reply) if reply.request == request.id => Some(false),
-                EventKind::Disconnected { connection, .. } if connection == request.connection => {
-                    Some(false)
-                }
-                _ => None,
-            });
-            replaced.await.then_some((request, None))
+            let (applied, was_applied) = oneshot::channel();
+            let (partitions, applied) = (partitions.clone(), Some(applied));
+            frame.send(Treatment::Error { code: code.0, partitions, applied }).ok();
+            async { was_applied.await.is_ok() }
         };
 
-        let (request, mut last) = loop {
+        let (request, unsent) = loop {
             let Some(next) = injection.wait_for_hit(&mut queued).await else { return Ok(()) };
-            if let Some(ready) = prepare(next).await {
-                break ready;
+            let Some((request, frame)) = prepare(next).await else { continue };
+            if !must_try {
+                break (request, Some(frame));
+            } else if send(frame, false).await {
+                break (request, None);
             }
         };
         let how = if direction == Direction::Request || api == Api::Fetch {
@@ -173,22 +171,20 @@ impl Fault for Error {
             "landed, but was answered with"
         };
         injection.fired_on_first_hit(format!("{} {how} {code}", describe_request(&request)));
-        let times = injection.times(self.times);
-        let remaining_errors = async {
-            for _ in 1..times {
-                last.take().map(|frame| frame.send(error()));
-                while let Some(next) = queued.recv().await {
-                    if let Some((_, frame)) = prepare(next).await {
-                        last = frame;
-                        break;
-                    }
+        let mut left = injection.times(self.times);
+        let first = OptionFuture::from(unsent.map(|frame| send(frame, left == 1)));
+        let all_errors = async {
+            left -= u32::from(first.await.unwrap_or(true));
+            while left > 0
+                && let Some(next) = queued.recv().await
+            {
+                if let Some((_, frame)) = prepare(next).await {
+                    left -= u32::from(send(frame, left == 1).await);
                 }
             }
         };
-        let outcome = injection.wait_for_end_or(remaining_errors).await;
-        // The last error goes out once the faults that wait for this one are armed.
-        let error = error();
-        injection.when_cleared(move || drop((last.map(|frame| frame.send(error)), queued)));
+        let outcome = injection.wait_for_end_or(all_errors).await;
+        injection.when_cleared(move || drop(queued));
         outcome
     }
 }

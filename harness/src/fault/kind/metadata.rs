@@ -55,7 +55,7 @@ impl MetadataError {
             Self::UnknownTopic => (ResponseError::UnknownTopicOrPartition, None),
         };
         let writes_output = request.writes.iter().any(|write| write.topic == output);
-        writes_output.then(|| Treatment::Error { code: error.code(), partitions })
+        writes_output.then(|| Treatment::error(error.code(), partitions))
     }
 }
 

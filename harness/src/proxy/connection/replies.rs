@@ -185,8 +185,10 @@ impl Connection {
                 return true;
             }
             Treatment::Pass => Some(false),
-            Treatment::Error { code, partitions } => {
-                Refusal { code, partitions }.rewrite(&mut answer)
+            Treatment::Error { code, partitions, applied } => {
+                let is_changed = Refusal { code, partitions }.rewrite(&mut answer);
+                applied.filter(|_| is_changed != Some(false)).map(|it| it.send(()));
+                is_changed
             }
             Treatment::Metadata(edit) => answer.metadata().map(&*edit).map(|()| true),
             Treatment::Detach { .. } => None,

@@ -133,8 +133,11 @@ impl Connection {
                 self.mark_request(id, FrameAction::Discarded);
                 self.cut(self.info.forced_reset());
             }
-            Treatment::Error { code, partitions } => {
-                self.refuse(queued, &Refusal { code, partitions })
+            Treatment::Error { code, partitions, applied } => {
+                let refused = Refusal { code, partitions }.answer(&queued.parsed);
+                let applied = applied.filter(|_| !matches!(refused, Some(Refused::Nothing)));
+                self.refuse(queued, refused);
+                applied.map(|it| it.send(()));
             }
             Treatment::Metadata(_) => {
                 self.info.record_unapplied_fault(id);
@@ -174,9 +177,9 @@ impl Connection {
         }
     }
 
-    fn refuse(&mut self, mut queued: Queued, refusal: &Refusal) {
+    fn refuse(&mut self, mut queued: Queued, refused: Option<Refused>) {
         let id = queued.request.id;
-        match refusal.answer(&queued.parsed) {
+        match refused {
             None => {
                 self.info.record_unapplied_fault(id);
                 self.pass(queued);

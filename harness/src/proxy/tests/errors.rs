@@ -13,7 +13,7 @@ use crate::history::{Direction, EventKind, FrameAction, Origin};
 use crate::proxy::Treatment;
 
 fn error(code: i16, partitions: Option<&[i32]>) -> Treatment {
-    Treatment::Error { code, partitions: partitions.map(<[i32]>::to_vec) }
+    Treatment::error(code, partitions.map(<[i32]>::to_vec))
 }
 
 /// The proxy's answer to `request`, which must not reach the broker.

@@ -14,7 +14,7 @@ use crate::history::{Direction, EventKind, InstanceId, Origin};
 use crate::proxy::{Admission, Treatment};
 
 fn error(code: i16) -> Treatment {
-    Treatment::Error { code, partitions: None }
+    Treatment::error(code, None)
 }
 
 #[tokio::test]

@@ -133,7 +133,7 @@ mod librdkafka {
             (Api::EndTxn, 16),
         ];
         for (api, code) in errors {
-            let error = Decision::Now(Treatment::Error { code, partitions: None });
+            let error = Decision::Now(Treatment::error(code, None));
             fixture.plan(Direction::Request, move |request| request.api == api, error);
         }
         commit_three(&fixture, &topic).await;
