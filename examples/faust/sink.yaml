@@ -8,6 +8,7 @@ claims: {order: true}
 # Any scenario that restarts it may duplicate records too.
 known_failures:
   core/kill-before-offsets: duplicate
+  core/partitions-added: [lost, duplicate]
   core/refused-produce: lost
   protocol/message-size-lowered: lost
   protocol/permission-revoked: lost
