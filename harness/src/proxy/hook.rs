@@ -94,7 +94,8 @@ pub(crate) enum Treatment {
     Error {
         code: i16,
         partitions: Option<Vec<i32>>,
-        /// Dropped unused if the frame passes, or is discarded before its turn.
+        /// Dropped unused if the frame has none of `partitions`, or is discarded before its turn.
+        /// An error that does not fit its frame still counts, or the fault would repeat it for ever.
         applied: Option<oneshot::Sender<()>>,
     },
     /// Fits a Metadata reply.

@@ -145,7 +145,7 @@ impl Fault for Error {
         // the error applies is to send it.
         let must_try = api == Api::AddPartitionsToTxn && partitions.is_some();
         let arm_next_faults = injection.arm_next_faults();
-        // Sends at once. The result is false if the sink hangs up before it is the frame's turn.
+        // Sends at once. The result says whether the proxy applied the error.
         let send = |frame: oneshot::Sender<Treatment>, is_last: bool| {
             if is_last && !must_try {
                 arm_next_faults();
