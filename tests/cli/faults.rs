@@ -23,6 +23,16 @@ const OTHERS: [(&str, &str); 4] = [
     ),
 ];
 
+/// The other producer needs a while for so many partitions. The outage makes the sink resend its
+/// write meanwhile, as its request timeout does on a busy broker.
+const EARLY_RETRY: &str = "
+version: 1
+workload: {batches: 2, partitions: 40}
+faults:
+  - {when: {request: Produce, batch: 2}, do: open_transaction, for: 10ms}
+  - {when: {request: Produce, batch: 2}, do: outage, for: 10ms}
+";
+
 /// One test, since all of it rests on one play of the suites.
 #[test]
 fn the_reference_sink_passes_protocol_and_network_and_feels_each_fault() {
@@ -31,9 +41,11 @@ fn the_reference_sink_passes_protocol_and_network_and_feels_each_fault() {
         let scenario = format!("version: 1\nsecurity: {{tls: true}}\nfaults: [{fault}]");
         folder.write(&format!("others/{name}.yaml"), &scenario);
     }
+    folder.write("others/early-retry.yaml", EARLY_RETRY);
     let played = folder.run(&["protocol", "network", "others"]).all_pass();
     errors_replace_requests_or_replies(&played);
     the_broker_itself_refuses(&played);
+    no_retry_gets_past_a_change_on_the_broker(&played);
     metadata_misleads(&played);
     requests_come_late(&played);
     handshakes_and_logins_fail(&played);
@@ -78,6 +90,16 @@ fn the_broker_itself_refuses(played: &Finished) {
         let run = Run(played.history_of(scenario));
         let refuses = |(_, it): (_, &Reply)| (it.origin, it.error) == (Origin::Broker, code);
         assert!(run.replies().any(refuses), "{scenario}");
+    }
+}
+
+fn no_retry_gets_past_a_change_on_the_broker(played: &Finished) {
+    for scenario in ["early-retry", "message-size-lowered", "permission-revoked"] {
+        let run = Run(played.history_of(scenario));
+        let fired = run.when(|what| matches!(what, EventKind::Fired { fault: 0, .. }));
+        let tries =
+            run.0.requests().map(|(_, it)| it).filter(|it| it.writes == run.struck().writes);
+        assert!(tries.filter_map(|it| run.accepted(it)).all(|at| at >= fired), "{scenario}");
     }
 }
 
@@ -238,7 +260,7 @@ impl Run {
     /// The request that set the first fault off.
     fn struck(&self) -> &Request {
         let id = self.0.events.iter().find_map(|event| match event.kind {
-            EventKind::Triggered { request, .. } => request,
+            EventKind::Triggered { fault: 0, request } => request,
             _ => None,
         });
         self.0.requests().map(|(_, it)| it).find(|it| Some(it.id) == id).unwrap()

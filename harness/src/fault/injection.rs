@@ -17,6 +17,9 @@ use crate::proxy::{Admission, Decision, Treatment};
 use crate::spec::{End, EndWord, FaultDependency};
 use crate::toxiproxy::Chain;
 
+/// Receives each frame as it is held, and releases them all when it is dropped.
+type HeldFrames = mpsc::UnboundedReceiver<oneshot::Sender<Treatment>>;
+
 pub(crate) struct Injection {
     pub context: Arc<FaultContext>,
     pub fault: PlannedFault,
@@ -26,6 +29,8 @@ pub(crate) struct Injection {
     pub chain: Option<Arc<Chain>>,
     pub(super) index: usize,
     pub(super) frame: Option<oneshot::Sender<Treatment>>,
+    /// The client's retries of the matched request, while they are held.
+    retries: Option<HeldFrames>,
     on_clear: Vec<Box<dyn FnOnce() + Send + Sync>>,
     pub(super) began: Elapsed,
     /// The events since the trigger matched.
@@ -51,6 +56,7 @@ impl Injection {
             chain: None,
             index,
             frame,
+            retries: None,
             on_clear: Vec::new(),
             began,
             events,
@@ -121,6 +127,18 @@ impl Injection {
             // The frame is already gone if its client has disconnected.
             frame.send(treatment).ok();
         }
+        self.retries = None;
+    }
+
+    /// Holds the client's retries for as long as the matched frame waits. A change on a busy broker
+    /// can outlast the client's request timeout, and a retry would then get past the fault.
+    pub fn hold_retries(&mut self) {
+        let is_reply = self.matched_a_reply();
+        self.retries = self.request.clone().map(|matched| {
+            self.hold_until_dropped(move |it| {
+                it.reply.is_some() == is_reply && is_retry(&matched, it.request)
+            })
+        });
     }
 
     /// Holds the matched frame until the fault is cleared, and then applies `treatment`. In the
@@ -128,12 +146,8 @@ impl Injection {
     pub async fn hold(&mut self, message: &str, treatment: Treatment) -> Result<(), FaultError> {
         // Otherwise a client's own retry would get an answer before its caller has timed out.
         let awaits_poll = self.fault.end == Some(End::Word(EndWord::PollInterval));
-        let holds_retries = awaits_poll || self.awaits_undeclared_timeout();
-        if let Some(matched) = self.request.clone().filter(|_| holds_retries) {
-            let is_reply = self.matched_a_reply();
-            self.hold_frames(move |it| {
-                it.reply.is_some() == is_reply && is_retry(&matched, it.request)
-            });
+        if awaits_poll || self.awaits_undeclared_timeout() {
+            self.hold_retries();
         }
         let frame = self.frame.take();
         self.when_cleared(move || drop(frame.map(|frame| frame.send(treatment))));
@@ -172,11 +186,11 @@ impl Injection {
         self.when_cleared(move || drop(held));
     }
 
-    /// Holds these frames until the result is dropped. It receives each as it is held.
+    /// Holds these frames until the result is dropped.
     pub fn hold_until_dropped(
         &self,
         is_held: impl Fn(&Frame<'_>) -> bool + Send + 'static,
-    ) -> mpsc::UnboundedReceiver<oneshot::Sender<Treatment>> {
+    ) -> HeldFrames {
         // A frame is released when its sender is dropped, which happens when this channel is
         // dropped.
         let (hold, held) = mpsc::unbounded_channel();

@@ -204,7 +204,8 @@ pub struct GroupOffset {
 pub struct Reply {
     pub request: RequestId,
     pub origin: Origin,
-    /// The first error code in the reply. 0 for none, and for a reply that the proxy does not read.
+    /// The first error code in the reply, with `OPERATION_NOT_ATTEMPTED` counting last. 0 for none,
+    /// and for a reply that the proxy does not read.
     pub error: i16,
     /// The producer that an InitProducerId or an EndTxn handed out.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -22,6 +22,7 @@ impl Fault for DeleteInput {
     }
 
     async fn inject(&self, injection: &mut Injection) -> Result<(), FaultError> {
+        injection.hold_retries();
         let context = &injection.context;
         let (ends, batches) = context.journal.read(fed_and_unread);
         for (place, end) in ends {

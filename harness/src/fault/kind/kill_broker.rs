@@ -23,6 +23,7 @@ impl Fault for KillBroker {
     }
 
     async fn inject(&self, injection: &mut Injection) -> Result<(), FaultError> {
+        injection.hold_retries();
         let (node, description) = self.target.find(injection).await?;
         injection.context.control()?.kill(node).await?;
         injection.treat(Treatment::Cut);

@@ -36,6 +36,7 @@ impl Fault for LimitMessageSize {
     }
 
     async fn inject(&self, injection: &mut Injection) -> Result<(), FaultError> {
+        injection.hold_retries();
         let (context, bytes) = (injection.context.clone(), self.size.as_u64().to_string());
         let (client, output) = (context.broker.client(), &context.topics.output);
         client.set_topic_setting(output, SETTING, Some(&bytes)).await?;

@@ -25,6 +25,7 @@ impl Fault for MoveLeader {
     }
 
     async fn inject(&self, injection: &mut Injection) -> Result<(), FaultError> {
+        injection.hold_retries();
         let (context, partition) = (&injection.context, self.partition);
         let node = context.broker.client().move_leader(&context.topics.output, partition).await?;
         let timing = injection.timing();

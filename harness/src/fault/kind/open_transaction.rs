@@ -19,6 +19,7 @@ impl Fault for OpenTransaction {
     }
 
     async fn inject(&self, injection: &mut Injection) -> Result<(), FaultError> {
+        injection.hold_retries();
         let (name, partitions) = self.topic.resolve(&injection.context);
         let id = format!("{}-stranger-{}", injection.context.topics.run_id(), injection.index + 1);
         let mut other_producer = injection.context.broker.client().writer(Some(&id)).await?;

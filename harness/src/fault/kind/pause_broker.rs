@@ -23,6 +23,7 @@ impl Fault for PauseBroker {
     }
 
     async fn inject(&self, injection: &mut Injection) -> Result<(), FaultError> {
+        injection.hold_retries();
         let (node, description) = self.target.find(injection).await?;
         injection.context.control()?.pause(node).await?;
         injection.treat(Treatment::Discard);

@@ -23,6 +23,7 @@ impl Fault for RestartBroker {
     }
 
     async fn inject(&self, injection: &mut Injection) -> Result<(), FaultError> {
+        injection.hold_retries();
         let (node, description) = self.target.find(injection).await?;
         injection.context.control()?.shut_down(node).await?;
         injection.treat(Treatment::Pass);

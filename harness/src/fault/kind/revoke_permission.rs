@@ -1,4 +1,4 @@
-use kafka_protocol::ResponseError::{OperationNotAttempted, TopicAuthorizationFailed};
+use kafka_protocol::ResponseError::TopicAuthorizationFailed;
 
 use super::prelude::*;
 use crate::fault::target_topic::TargetTopic;
@@ -21,16 +21,13 @@ impl Fault for RevokePermission {
     }
 
     async fn inject(&self, injection: &mut Injection) -> Result<(), FaultError> {
+        injection.hold_retries();
         let client = injection.context.broker.client().clone();
         let (name, _) = self.topic.resolve(&injection.context);
         client.deny_writes(&name).await?;
         let message =
             format!("writes to {} were forbidden{}", self.topic.describe(), injection.timing());
-        // The first error in an AddPartitionsToTxn reply may be for a partition that was not
-        // attempted.
-        let is_refusal = |error| {
-            [TopicAuthorizationFailed.code(), OperationNotAttempted.code()].contains(&error)
-        };
+        let is_refusal = |error| error == TopicAuthorizationFailed.code();
         let lasted = injection.fire_on_refusal(is_refusal, message).await;
         client.allow_writes(&name).await?;
         lasted

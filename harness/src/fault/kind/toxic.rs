@@ -106,6 +106,7 @@ impl Fault for Toxic {
             Stream::Replies => (Direction::Reply, "replies"),
         };
         let toxic = toxiproxy::Toxic { kind, direction };
+        injection.hold_retries();
         chain.add(&toxic).await?;
         let (hit, mut hits) = tokio::sync::mpsc::unbounded_channel();
         // A matched request has yet to pass through Toxiproxy. A matched reply already has.

@@ -1,6 +1,7 @@
 //! Reads a reply, and rewrites the addresses in it.
 
 use bytes::{Bytes, BytesMut};
+use kafka_protocol::ResponseError::OperationNotAttempted;
 use kafka_protocol::messages::{
     AddOffsetsToTxnResponse, AddPartitionsToTxnResponse, ApiKey, BrokerId, DescribeClusterResponse,
     EndTxnResponse, FetchResponse, FindCoordinatorResponse, InitProducerIdResponse,
@@ -139,9 +140,11 @@ impl Body {
         })
     }
 
+    /// "Not attempted" comes last, since it only says that another partition was refused.
     fn first_error(&self) -> i16 {
         fn first(top: i16, others: impl Iterator<Item = i16>) -> i16 {
-            std::iter::once(top).chain(others).find(|code| *code != 0).unwrap_or(0)
+            let errors = std::iter::once(top).chain(others).filter(|code| *code != 0);
+            errors.min_by_key(|code| *code == OperationNotAttempted.code()).unwrap_or(0)
         }
         match self {
             Self::Produce(it) => {

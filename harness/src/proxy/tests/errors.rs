@@ -16,16 +16,18 @@ fn error(code: i16, partitions: Option<&[i32]>) -> Treatment {
     Treatment::error(code, partitions.map(<[i32]>::to_vec))
 }
 
-/// The proxy's answer to `request`, which must not reach the broker.
+/// The proxy's answer to `request`, which must not reach the broker. The history names the code.
 async fn refused<R: protocol::Request>(request: &R, version: i16, error: Treatment) -> R::Response {
     let fixture = Fixture::new().await;
+    let Treatment::Error { code, .. } = error else { panic!("not an error") };
     fixture.treat(Direction::Request, 1, error);
     let (mut sink, mut broker) = fixture.connect().await;
     sink.send_request(request, version, 1).await;
     let reply = sink.read_reply(version, 1).await;
     drop(sink);
     broker.ends().await;
-    assert!(matches!(&fixture.replies()[..], [it] if it.origin == Origin::Proxy && it.error != 0));
+    let recorded: Vec<_> = fixture.replies().iter().map(|it| (it.origin, it.error)).collect();
+    assert_eq!(recorded, [(Origin::Proxy, code)]);
     reply
 }
 
