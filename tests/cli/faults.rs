@@ -187,6 +187,27 @@ fn the_source_waits(played: &Finished) {
 }
 
 #[test]
+fn a_connection_that_the_sink_drops_unread_does_not_use_up_a_fault() {
+    let folder = Folder::new();
+    let faults = [
+        ("certificate", "tls, failure: expired", "alert certificate expired"),
+        ("cut", "tls, failure: cut", "cut by a fault"),
+        ("login", "refuse_login", "login was refused"),
+    ];
+    let security = "security: {tls: true, sasl: true}";
+    for (name, fault, _) in faults {
+        let scenario = format!("version: 1\n{security}\nfaults: [{{when: start, do: {fault}}}]");
+        folder.write(&format!("faults/{name}.yaml"), &scenario);
+    }
+    let script = r#": >"/dev/tcp/${ONECOPY_BOOTSTRAP/://}"; reference"#;
+    folder.shell_sink(&format!("mode: driven\n{security}"), script);
+    let played = folder.play(&["faults"]).all_pass();
+    for (name, _, reason) in faults {
+        assert_eq!(Run(played.history_of(name)).hang_ups(reason), 1, "{name}");
+    }
+}
+
+#[test]
 fn a_late_commit_is_told_as_the_protocols_fault_with_advice() {
     let folder = Folder::new();
     let finished = folder

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::{FaultError, Injection, State};
-use crate::proxy::{Admission, Treatment};
+use crate::proxy::Treatment;
 
 impl Injection {
     /// Lets the run continue, and waits for a rule to report a hit. `None` if the fault ends first.
@@ -83,35 +83,5 @@ impl Injection {
         }
         self.fired(message);
         self.wait_for_end().await
-    }
-
-    /// Resets the open connections, and gives `admission` to the new ones from the `first` on.
-    pub async fn refuse_connections(
-        &mut self,
-        admission: Admission,
-        first: Option<NonZeroU32>,
-        times: Option<NonZeroU32>,
-        message: &str,
-    ) -> Result<(), FaultError> {
-        let (first, times) = (first.map_or(1, NonZeroU32::get), self.times(times));
-        let (hit, mut hits) = unbounded_channel();
-        let mut seen = 0;
-        self.add_admission_rule(move |_| {
-            seen += 1;
-            let is_chosen = seen >= first && seen - first < times;
-            is_chosen.then(|| hit.send(()).ok()).map(|_| admission)
-        });
-        self.context.proxy.reset(None);
-        self.treat(Treatment::Cut);
-        if self.wait_for_hit(&mut hits).await.is_none() {
-            return Ok(());
-        }
-        self.fired_on_first_hit(format!("{message}{}", self.timing()));
-        self.wait_for_end_or(async {
-            for _ in 1..times {
-                hits.recv().await;
-            }
-        })
-        .await
     }
 }

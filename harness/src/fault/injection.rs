@@ -11,7 +11,7 @@ use super::frame::{Frame, describe_request};
 use super::triggers::TriggerMatch;
 use super::{FaultContext, FaultError, Milestone, State};
 use crate::fault::PlannedFault;
-use crate::history::{Api, Direction, Elapsed, EventKind, InstanceId, Request};
+use crate::history::{Api, ConnectionId, Direction, Elapsed, EventKind, InstanceId, Request};
 use crate::journal::Cursor;
 use crate::proxy::{Admission, Decision, Treatment};
 use crate::spec::{End, EndWord, FaultDependency};
@@ -215,7 +215,7 @@ impl Injection {
     /// Decides about new connections until the fault is cleared.
     pub fn add_admission_rule(
         &self,
-        rule: impl FnMut(InstanceId) -> Option<Admission> + Send + 'static,
+        rule: impl FnMut(ConnectionId) -> Option<Admission> + Send + 'static,
     ) {
         self.context.triggers.add_admission_rule(self.index, Box::new(rule));
     }

@@ -12,6 +12,7 @@ mod end_rule;
 mod frame;
 mod group;
 mod halt;
+mod handshake;
 mod injection;
 mod kind;
 mod label;

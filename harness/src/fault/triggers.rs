@@ -17,7 +17,7 @@ use crate::proxy::{Admission, Decision, Hook, TopicNames, Treatment};
 use crate::spec::{End, FaultDependency, Trigger, TriggerEvent};
 
 pub(crate) type FrameRule = Box<dyn FnMut(&Frame<'_>) -> Option<Decision> + Send>;
-pub(super) type AdmissionRule = Box<dyn FnMut(InstanceId) -> Option<Admission> + Send>;
+pub(super) type AdmissionRule = Box<dyn FnMut(ConnectionId) -> Option<Admission> + Send>;
 
 /// A point that the run has passed, and that triggers can wait for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -273,9 +273,9 @@ impl Inner {
 }
 
 impl Hook for Triggers {
-    fn admit(&self, instance: InstanceId, _: ConnectionId) -> Admission {
+    fn admit(&self, _: InstanceId, connection: ConnectionId) -> Admission {
         let rules = &mut self.inner.lock().admission_rules;
-        rules.iter_mut().find_map(|(_, rule)| rule(instance)).unwrap_or(Admission::Accept)
+        rules.iter_mut().find_map(|(_, rule)| rule(connection)).unwrap_or(Admission::Accept)
     }
 
     fn label(&self, request: &mut Request) {

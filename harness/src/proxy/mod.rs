@@ -34,6 +34,9 @@ pub(crate) use name_guard::NameGuard;
 pub(crate) use postgres::{PostgresProxy, PostgresUpstream, SqlNames};
 use proxy_state::ProxyState;
 pub(crate) use security::ClientSecurity;
+
+/// How the reason for a connection's end begins if the sink closed it without saying why.
+pub(crate) const HUNG_UP: &str = "the sink hung up";
 use switch::LinkState;
 
 use crate::client::Endpoint;

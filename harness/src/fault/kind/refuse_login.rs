@@ -11,7 +11,8 @@ use crate::proxy::Admission;
 pub(super) struct RefuseLogin {
     /// Which new connection is the first to fail, counted from 1.
     connection: Option<NonZeroU32>,
-    /// How many connections fail.
+    /// How many connections fail. If the sink drops one without an answer, the next takes its
+    /// place. At most twice as many fail in all.
     times: Option<NonZeroU32>,
 }
 

@@ -12,10 +12,10 @@ use tokio_util::either::Either;
 
 use super::{Connection, ConnectionInfo, Ending};
 use crate::history::{EventKind, InstanceId};
-use crate::proxy::Admission;
 use crate::proxy::proxy_state::ProxyState;
 use crate::proxy::security::{Authority, Login};
 use crate::proxy::switch::LinkState;
+use crate::proxy::{Admission, HUNG_UP};
 
 /// Records a connection that was just accepted, and serves it in a task of its own.
 pub(in crate::proxy) fn start(
@@ -99,7 +99,7 @@ async fn secure(
         // Silent before the handshake is done: there are no requests to record.
         None => tokio::select! {
             _ = state_past(LinkState::Silence) => info.forced_reset(),
-            _ = discard_input(tls.get_mut()) => Ending::close("the sink hung up"),
+            _ = discard_input(tls.get_mut()) => Ending::close(HUNG_UP),
         },
     };
     info.disconnect(tls.get_ref(), ending);
@@ -107,14 +107,16 @@ async fn secure(
 }
 
 async fn handshake(tls: &mut SslStream<TcpStream>, admission: Admission) -> Result<(), Ending> {
+    let hung_up = || Ending::close(format!("{HUNG_UP} during the TLS handshake"));
     if admission == Admission::CutHandshake {
-        let _hello = tls.get_mut().read_u8().await;
+        let _hello = tls.get_mut().read_u8().await.map_err(|_| hung_up())?;
         return Err(Ending::reset("the TLS handshake was cut by a fault"));
     }
     Pin::new(tls).accept().await.map_err(|error| {
-        let stack = error.ssl_error().and_then(|stack| stack.errors().first()?.reason());
-        let cause = stack.map_or_else(|| error.to_string(), str::to_owned);
-        Ending::close(format!("the TLS handshake failed: {cause}"))
+        let cause = error.ssl_error().and_then(|stack| stack.errors().first()?.reason());
+        cause.map_or_else(hung_up, |cause| {
+            Ending::close(format!("the TLS handshake failed: {cause}"))
+        })
     })
 }
 

@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use super::replies::{Awaited, Forwarded};
 use super::{Connection, Ending, Pending, Upstream};
 use crate::history::{Direction, EventKind, FrameAction, Reply, Request, RequestId};
+use crate::proxy::HUNG_UP;
 use crate::proxy::message::{
     self, Catalog, FrameError, ParsedReply, ParsedRequest, Refusal, Refused,
 };
@@ -65,7 +66,7 @@ impl Connection {
         for queued in self.queued.remove_from(|pending| is_blocked || !pending.is_pass()) {
             self.mark_request(queued.request.id, FrameAction::Discarded);
         }
-        self.end(Ending::close("the sink hung up"));
+        self.end(Ending::close(HUNG_UP));
     }
 
     fn take_bare_token(&mut self, frame: &[u8]) {

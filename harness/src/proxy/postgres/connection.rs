@@ -15,9 +15,9 @@ use super::PostgresUpstream;
 use super::message::{Codec, Message};
 use super::relay::Relay;
 use crate::history::{ConnectionId, EventKind, InstanceId};
-use crate::proxy::Admission;
 use crate::proxy::proxy_state::ProxyState;
 use crate::proxy::switch::{LinkState, Registration, Switch};
+use crate::proxy::{Admission, HUNG_UP};
 
 /// How many pieces of output may wait for a slow sink.
 const OUTPUT_BACKLOG: usize = 16;
@@ -88,7 +88,7 @@ async fn serve(
                 Some(Err(error)) if error.kind() == std::io::ErrorKind::InvalidData => {
                     break format!("the sink does not speak PostgreSQL's protocol: {error}");
                 }
-                _ => break "the sink hung up".to_owned(),
+                _ => break HUNG_UP.to_owned(),
             }
         }
     };
