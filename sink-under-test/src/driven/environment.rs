@@ -61,7 +61,8 @@ pub(super) fn read(
             *timeout = Duration::from_millis(text.parse::<NonZeroU64>().map_err(bad)?.get());
         }
     }
-    // The brokers keep their addresses, so going back to the bootstrap in an outage is wasted work.
+    // The brokers keep their addresses, and going back to the bootstrap drops new connections at
+    // random. The manual's page on this sink has the price.
     config.client.insert("metadata.recovery.strategy".into(), "none".into());
     for (name, property) in CLIENT_PROPERTIES {
         config.client.extend(variable(name).map(|value| (property.to_owned(), value)));
