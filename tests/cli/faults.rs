@@ -42,7 +42,7 @@ fn the_reference_sink_passes_protocol_and_network_and_feels_each_fault() {
         folder.write(&format!("others/{name}.yaml"), &scenario);
     }
     folder.write("others/early-retry.yaml", EARLY_RETRY);
-    let played = folder.run(&["protocol", "network", "others"]).all_pass();
+    let played = folder.alone("run --broker kafka protocol network others").all_pass();
     errors_replace_requests_or_replies(&played);
     the_broker_itself_refuses(&played);
     no_retry_gets_past_a_change_on_the_broker(&played);
