@@ -144,7 +144,10 @@ def transact() -> None:
     except KafkaException as failure:
         if MISTAKE != "keeps-lost" or not failure.args[0].txn_requires_abort():
             raise
-        return producer.abort_transaction()
+        # It tries these records again until it is back in its group, which takes a poll.
+        producer.abort_transaction()
+        waiting.extendleft(reversed(messages))
+        return waiting.extend(each for each in consumer.consume(1, 0.02) if not each.error())
     producer.commit_transaction()
     for partition, state in counts.items():
         state_file(partition).write_text(json.dumps(state))
