@@ -196,14 +196,17 @@ fn a_connection_that_the_sink_drops_unread_does_not_use_up_a_fault() {
     ];
     let security = "security: {tls: true, sasl: true}";
     for (name, fault, _) in faults {
-        let scenario = format!("version: 1\n{security}\nfaults: [{{when: start, do: {fault}}}]");
+        // With one, the sink's own connection may arrive before the dropped one is seen to end.
+        let fault = format!("{{when: start, do: {fault}, times: 3}}");
+        let scenario = format!("version: 1\n{security}\nfaults: [{fault}]");
         folder.write(&format!("faults/{name}.yaml"), &scenario);
     }
-    let script = r#": >"/dev/tcp/${ONECOPY_BOOTSTRAP/://}"; reference"#;
+    let script = r#"mkdir "$ONECOPY_STATE_DIR/once" && : >"/dev/tcp/${ONECOPY_BOOTSTRAP/://}"
+        reference"#;
     folder.shell_sink(&format!("mode: driven\n{security}"), script);
     let played = folder.play(&["faults"]).all_pass();
     for (name, _, reason) in faults {
-        assert_eq!(Run(played.history_of(name)).hang_ups(reason), 1, "{name}");
+        assert_eq!(Run(played.history_of(name)).hang_ups(reason), 3, "{name}");
     }
 }
 

@@ -34,9 +34,11 @@ impl Injection {
         let Some(first_hit) = self.wait_for_hit(&mut hits).await else { return Ok(()) };
         self.fired_on_first_hit(format!("{message}{}", self.timing()));
         self.wait_for_end_or(async {
-            // After a reset, librdkafka drops its first new connections unread. The replacements
-            // are limited, since a client that rejects a certificate with no alert looks the same.
-            let (mut next, mut missing, mut replacements) = (Some(first_hit), times, times);
+            // After a reset, librdkafka drops its first new connections unread. A client that
+            // rejects a certificate with no alert looks the same, and must get through in the end.
+            let is_certificate = matches!(admission, Admission::Certificate(_));
+            let mut replacements = if is_certificate { times } else { u32::MAX };
+            let (mut next, mut missing) = (Some(first_hit), times);
             while let Some((connection, events)) = next {
                 if replacements > 0 && is_abandoned(connection, events).await {
                     replacements -= 1;

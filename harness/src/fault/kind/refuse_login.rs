@@ -11,8 +11,8 @@ use crate::proxy::Admission;
 pub(super) struct RefuseLogin {
     /// Which new connection is the first to fail, counted from 1.
     connection: Option<NonZeroU32>,
-    /// How many connections fail. If the sink drops one without an answer, the next takes its
-    /// place. At most twice as many fail in all.
+    /// How many connections fail. If the sink drops one before it logs in, the next takes its
+    /// place.
     times: Option<NonZeroU32>,
 }
 

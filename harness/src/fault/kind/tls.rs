@@ -16,7 +16,7 @@ pub(super) struct Tls {
     /// Which new connection is the first to fail, counted from 1.
     connection: Option<NonZeroU32>,
     /// How many connections fail. If the sink drops one without an answer, the next takes its
-    /// place. At most twice as many fail in all.
+    /// place. At most twice as many are shown a bad certificate.
     times: Option<NonZeroU32>,
 }
 
