@@ -25,7 +25,10 @@ impl Injection {
         let (left, journal, mut seen) = (refusals.clone(), self.context.journal.clone(), 0);
         self.add_admission_rule(move |connection| {
             seen += 1;
-            (seen >= first).then(|| left.try_acquire().ok())??.forget();
+            if seen < first {
+                return None;
+            }
+            left.try_acquire().ok()?.forget();
             hit.send((connection, journal.upcoming())).ok();
             Some(admission)
         });

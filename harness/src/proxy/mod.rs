@@ -34,9 +34,6 @@ pub(crate) use name_guard::NameGuard;
 pub(crate) use postgres::{PostgresProxy, PostgresUpstream, SqlNames};
 use proxy_state::ProxyState;
 pub(crate) use security::ClientSecurity;
-
-/// How the reason for a connection's end begins if the sink closed it without saying why.
-pub(crate) const HUNG_UP: &str = "the sink hung up";
 use switch::LinkState;
 
 use crate::client::Endpoint;
@@ -44,6 +41,9 @@ use crate::history::InstanceId;
 use crate::history::Scope;
 use crate::journal::Journal;
 use crate::wire::Identify;
+
+/// How the reason for a connection's end begins if the sink closed it without saying why.
+pub(crate) const HUNG_UP: &str = "the sink hung up";
 
 /// Longer than a connection waits for the broker's last replies.
 const CLOSING_LIMIT: std::time::Duration = std::time::Duration::from_secs(20);
